@@ -1,0 +1,35 @@
+"""Which synthetic-data generator suits this table or sensor log, how good is it, and what does it cost?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from synthmark.data.files import read as read
+    from synthmark.generators.registry import generator as generator
+    from synthmark.generators.registry import load as load
+    from synthmark.generators.registry import methods as methods
+    from synthmark.harness.comparison import compare as compare
+
+# Imported on first use, so that the kernels and `--help` start without pandas.
+_HOMES = {
+    "compare": "harness.comparison",
+    "generator": "generators.registry",
+    "load": "generators.registry",
+    "methods": "generators.registry",
+    "read": "data.files",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name == "kernels":
+        return import_module(f"{__name__}.kernels")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "kernels", "__version__"]

@@ -1,0 +1,24 @@
+"""Compiled kernels: arrays in, arrays out. Importing this loads NumPy and nothing heavier."""
+
+from synthmark.kernels.arima import auto_arima, fit_arima
+from synthmark.kernels.arima_model import ArimaModel
+from synthmark.kernels.batch import SeriesError, SeriesWarning
+from synthmark.kernels.segmentation import binseg, binseg_batch
+from synthmark.kernels.simulation import simulate_arima
+from synthmark.kernels.spectral import por, resample
+from synthmark.runtime.threads import get_threads, set_threads
+
+__all__ = [
+    "ArimaModel",
+    "SeriesError",
+    "SeriesWarning",
+    "auto_arima",
+    "binseg",
+    "binseg_batch",
+    "fit_arima",
+    "get_threads",
+    "por",
+    "resample",
+    "set_threads",
+    "simulate_arima",
+]

@@ -1,0 +1,46 @@
+"""Runs a kernel on many series, on all cores, so that a bad series costs only its own result."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from synthmark.runtime.threads import parallel_map
+
+Result = TypeVar("Result")
+
+
+class SeriesError(ValueError):
+    """Stands in a batch's results for a series that failed. It is false, so `filter(None, results)` drops it."""
+
+    def __bool__(self) -> bool:
+        return False
+
+
+class SeriesWarning(UserWarning):
+    """Some series of a batch failed."""
+
+
+def is_batch(x: Any) -> bool:
+    """Whether x is a list of series, or a 2-D array with a series in each row."""
+    if isinstance(x, list | tuple):
+        return len(x) > 0 and any(hasattr(item, "__len__") and np.ndim(item) > 0 for item in (x[0], x[-1]))
+    return isinstance(x, np.ndarray) and x.ndim == 2 and x.shape[0] > 0 and x.shape[1] > 1
+
+
+def map_series(kernel: Callable[[Any], Result], batch: Sequence[Any]) -> list[Result | SeriesError]:
+    def attempt(index: int) -> Result | SeriesError:
+        try:
+            return kernel(batch[index])
+        except ValueError as error:
+            return SeriesError(f"series {index}: {error}")
+
+    results = parallel_map(attempt, range(len(batch)))
+    failures = [result for result in results if isinstance(result, SeriesError)]
+    if failures:
+        message = (
+            f"{len(failures)} of {len(batch)} series failed and hold a SeriesError; first, {failures[0]}"
+        )
+        warnings.warn(message, SeriesWarning, stacklevel=3)
+    return results

@@ -1,0 +1,62 @@
+"""Argument checks. Every error is a ValueError that names the argument."""
+
+import math
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+
+
+def floats(value: ArrayLike, name: str, ndims: tuple[int, ...], *, allow_empty: bool = False) -> Floats:
+    """A C-contiguous float64 array, which may be the caller's own: never write to it."""
+    if type(value) is not np.ndarray and hasattr(value, "mask") and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked values")
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "fiubO":
+            raise TypeError(f"its dtype is {array.dtype}")
+        array = np.asarray(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    if array.ndim not in ndims:
+        raise ValueError(f"{name} must be {' or '.join(f'{d}-D' for d in ndims)}; its shape is {array.shape}")
+    if array.size == 0 and not allow_empty:
+        raise ValueError(f"{name} is empty")
+    return array if array.flags.aligned else array.copy()
+
+
+def require_finite(array: Floats, name: str) -> None:
+    is_finite = np.isfinite(array)
+    if not is_finite.all():
+        where = np.unravel_index(is_finite.argmin(), array.shape)
+        place = ", ".join(map(str, where))
+        raise ValueError(f"{name} must hold only finite numbers, but {name}[{place}] is {array[where]}")
+
+
+def finite_floats(
+    value: ArrayLike, name: str, ndims: tuple[int, ...], *, allow_empty: bool = False
+) -> Floats:
+    array = floats(value, name, ndims, allow_empty=allow_empty)
+    require_finite(array, name)
+    return array
+
+
+def whole(value: Any, name: str, least: int = 0, most: int = 2**62) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} must be a whole number; got {value!r}") from None
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}; got {number}")
+    if number > most:
+        raise ValueError(f"{name} must be at most {most:,}; got {number:,}")
+    return number
+
+
+def non_negative(value: Any, name: str) -> float:
+    if not isinstance(value, int | float | np.integer | np.floating) or not 0 <= value < math.inf:
+        raise ValueError(f"{name} must be a finite number, at least 0; got {value!r}")
+    return float(value)

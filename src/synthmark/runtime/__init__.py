@@ -1,0 +1,1 @@
+"""Threads, seeds, deadlines and progress."""

@@ -1,0 +1,100 @@
+"""The one thread pool. Kernels are serial and release the GIL; this spreads them over the cores."""
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_threads: int | None = None
+_pool: "ThreadPoolExecutor | None" = None
+_this_thread = threading.local()
+
+
+def set_threads(n: int | None) -> None:
+    """Sets how many threads synthmark uses. None goes back to SYNTHMARK_THREADS, or else every core."""
+    global _threads
+    if n is not None and not (hasattr(n, "__index__") and n >= 1):
+        raise ValueError(f"n must be a whole number of threads, at least 1; got {n!r}")
+    _threads = None if n is None else operator.index(n)
+    _forget_pool()
+
+
+def get_threads() -> int:
+    """How many threads synthmark uses."""
+    global _threads
+    if _threads is None:
+        setting = os.environ.get("SYNTHMARK_THREADS", "").strip()
+        if setting and not (setting.isdecimal() and int(setting) >= 1):
+            raise ValueError(f"SYNTHMARK_THREADS must be a whole number, at least 1; got {setting!r}")
+        if setting:
+            _threads = int(setting)
+        else:
+            _threads = (
+                len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+            )
+    return _threads
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Calls `function` on each item, starting them in order. The caller works too; nested calls are serial."""
+    helpers = min(get_threads(), len(items)) - 1
+    if helpers < 1 or getattr(_this_thread, "busy", False):
+        return [function(item) for item in items]
+
+    results: list[Any] = [None] * len(items)
+    waiting = list(range(len(items) - 1, -1, -1))
+
+    def work() -> None:
+        _this_thread.busy = True
+        try:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = function(items[index])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the other threads stop at their next item
+            _this_thread.busy = False
+
+    pool = _shared_pool()
+    futures = [pool.submit(work) for _ in range(helpers)]
+    try:
+        work()
+    finally:
+        errors = [future.exception() for future in futures if not future.cancel()]
+    for error in errors:
+        if error is not None:
+            raise error
+    return results
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cuts range(count) into slices of at most `size`."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def _shared_pool() -> "ThreadPoolExecutor":
+    global _pool
+    if _pool is None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        _pool = ThreadPoolExecutor(max(get_threads() - 1, 1), thread_name_prefix="synthmark")
+    return _pool
+
+
+def _forget_pool() -> None:
+    global _pool
+    _pool = None  # its threads end once nothing refers to it
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_pool)

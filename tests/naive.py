@@ -1,0 +1,86 @@
+"""Slow, obvious twins of the kernels."""
+
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+from scipy import linalg, signal, stats
+
+
+def resample(x, n):
+    return np.interp(np.linspace(0, len(x) - 1, n), np.arange(len(x)), x)
+
+
+def por(real, synthetic, center=False):
+    n = max(len(real), len(synthetic))
+    a, b = (resample(np.asarray(x, float), n) for x in (real, synthetic))
+    if center:
+        a, b = a - a.mean(), b - b.mean()
+    a, b = np.abs(np.fft.fft(a)), np.abs(np.fft.fft(b))
+    return np.sum(a**2) / (np.sum(a**2) + np.sum((a - b) ** 2))
+
+
+def binseg(x, n_bkps=None, pen=None, epsilon=None, min_size=2, jump=1):
+    """In exact arithmetic. Ties go to the earliest segment, and to the latest point in it."""
+    columns = [[Fraction(float(v)) for v in column] for column in np.reshape(x, (len(x), -1)).T]
+
+    def cost(start, end):
+        return sum(sum(v * v for v in c[start:end]) - sum(c[start:end]) ** 2 / (end - start) for c in columns)
+
+    ends = [len(x)]
+    while True:
+        segments = list(pairwise([0, *ends]))
+        splits = [
+            (cost(start, end) - cost(start, at) - cost(at, end), -start, at)
+            for start, end in segments
+            for at in range(start, end, jump)
+            if min(at - start, end - at) >= min_size
+        ]
+        if (
+            not splits
+            or len(ends) - 1 == n_bkps
+            or (pen is not None and max(splits)[0] <= pen)
+            or (epsilon is not None and sum(cost(*segment) for segment in segments) <= epsilon)
+        ):
+            return ends
+        ends = sorted([*ends, max(splits)[2]])
+
+
+def arma_covariances(ar, ma, lags, terms=20_000):
+    """For unit innovations, from the impulse response."""
+    response = signal.lfilter(np.r_[1, ma], np.r_[1, -np.asarray(ar, float)], np.r_[1, np.zeros(terms)])
+    return np.array([response[: len(response) - h] @ response[h:] for h in range(lags)])
+
+
+def arma_loglik(w, ar, ma):
+    """The density of one big normal vector, at the best innovation variance."""
+    shape = linalg.toeplitz(arma_covariances(ar, ma, len(w)))
+    variance = w @ linalg.solve(shape, w) / len(w)
+    return stats.multivariate_normal(cov=variance * shape).logpdf(w)
+
+
+def arma_forecast(w, ar, ma, h):
+    shape = linalg.toeplitz(arma_covariances(ar, ma, len(w) + h))
+    return shape[len(w) :, : len(w)] @ linalg.solve(shape[: len(w), : len(w)], w)
+
+
+def arima_filter(noise, ar=(), ma=(), d=0):
+    """From a zero state."""
+    y = np.zeros(len(noise))
+    for t in range(len(noise)):
+        y[t] = noise[t]
+        y[t] += sum(a * y[t - 1 - i] for i, a in enumerate(ar) if t > i)
+        y[t] += sum(b * noise[t - 1 - i] for i, b in enumerate(ma) if t > i)
+    for _ in range(d):
+        y = np.cumsum(y)
+    return y
+
+
+def best_aicc(x, fit_arima, d, max_p, max_q):
+    """What an exhaustive order search should find."""
+    return min(
+        fit_arima(x, (p, d, q), include_mean=constant, include_drift=constant and d == 1).aicc
+        for p in range(max_p + 1)
+        for q in range(max_q + 1)
+        for constant in (False, True)
+    )
