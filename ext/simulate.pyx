@@ -144,7 +144,7 @@ cdef class Process:
         cdef bint integrated = self.d > 0
         while n > 0:
             count = min(n, TILE)
-            u1, u2, level = u[-1], u[-2], state[0]
+            u1, u2, level = (u - 1)[0], (u - 2)[0], state[0]
             for t in range(count):
                 value = sigma * x[t]
                 moving = theta1 * u1 + theta2 * u2
@@ -171,6 +171,9 @@ cdef class Process:
         cdef double[::1] state = np.empty(self.d + 2 * self.memory + TILE)
         self.begin(path, &state[0])
         return state.base
+
+    def at_rest(self):
+        return np.zeros(self.d + 2 * self.memory + TILE)
 
     def draw_noise(self, double[::1] out, Py_ssize_t path, Py_ssize_t block):
         with nogil:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import linalg, signal, stats
+from scipy.spatial.distance import cdist, pdist
 
 
 def resample(x, n):
@@ -84,3 +85,46 @@ def best_aicc(x, fit_arima, d, max_p, max_q):
         for q in range(max_q + 1)
         for constant in (False, True)
     )
+
+
+def knn(queries, points, k):
+    indices = np.argsort(cdist(queries, points, "sqeuclidean"), axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(cdist(queries, points), indices, axis=1), indices
+
+
+def prdc(real, synthetic, k):
+    real_radii, synthetic_radii = (np.sort(cdist(x, x), axis=1)[:, k] for x in (real, synthetic))
+    distances = cdist(real, synthetic)
+    in_real_ball = distances < real_radii[:, None]
+    return {
+        "precision": in_real_ball.any(axis=0).mean(),
+        "recall": (distances < synthetic_radii).any(axis=1).mean(),
+        "density": in_real_ball.sum() / (k * len(synthetic)),
+        "coverage": in_real_ball.any(axis=1).mean(),
+    }
+
+
+def mmd(real, synthetic, gamma=None):
+    if gamma is None:
+        distances = pdist(np.vstack([real, synthetic]))
+        gamma = 0.5 / np.median(distances[distances > 0]) ** 2
+
+    def mean_kernel(a, b):
+        return np.exp(-gamma * cdist(a, b, "sqeuclidean")).mean()
+
+    return mean_kernel(real, real) + mean_kernel(synthetic, synthetic) - 2 * mean_kernel(real, synthetic)
+
+
+def silhouette(points, labels):
+    scores = []
+    for distances, label in zip(cdist(points, points), labels, strict=True):
+        own = distances[labels == label]
+        other = min(distances[labels == name].mean() for name in set(labels) - {label})
+        a = own.sum() / max(len(own) - 1, 1)
+        scores.append((other - a) / max(a, other) if len(own) > 1 and max(a, other) > 0 else 0)
+    return np.mean(scores)
+
+
+def dunn(points, labels):
+    distances, same = cdist(points, points), labels[:, None] == labels
+    return distances[~same].min() / distances[same].max()

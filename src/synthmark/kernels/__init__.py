@@ -3,8 +3,9 @@
 from synthmark.kernels.arima import auto_arima, fit_arima
 from synthmark.kernels.arima_model import ArimaModel
 from synthmark.kernels.batch import SeriesError, SeriesWarning
+from synthmark.kernels.pairwise import dunn, knn, mmd, prdc, silhouette
 from synthmark.kernels.segmentation import binseg, binseg_batch
-from synthmark.kernels.simulation import simulate_arima
+from synthmark.kernels.simulation import filter_arima, simulate_arima
 from synthmark.kernels.spectral import por, resample
 from synthmark.runtime.threads import get_threads, set_threads
 
@@ -15,10 +16,16 @@ __all__ = [
     "auto_arima",
     "binseg",
     "binseg_batch",
+    "dunn",
+    "filter_arima",
     "fit_arima",
     "get_threads",
+    "knn",
+    "mmd",
     "por",
+    "prdc",
     "resample",
     "set_threads",
+    "silhouette",
     "simulate_arima",
 ]

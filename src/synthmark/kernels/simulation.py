@@ -45,6 +45,15 @@ def simulate_arima(
     return out[0] if paths is None else out
 
 
+def filter_arima(noise: ArrayLike, *, ar: ArrayLike = (), ma: ArrayLike = (), d: int = 0) -> Floats:
+    """The ARIMA path that given innovations drive from a state of zero. 2-D is a batch of rows."""
+    process = Process(_coefficients(ar, "ar"), _coefficients(ma, "ma"), checks.whole(d, "d", 0, 20), 1.0, 0)
+    out = checks.finite_floats(noise, "noise", (1, 2)).copy()
+    for row in np.atleast_2d(out):
+        process.filter_noise(row, process.at_rest())
+    return out
+
+
 def _coefficients(value: ArrayLike, name: str) -> Floats:
     return checks.finite_floats(value, name, (0, 1), allow_empty=True).reshape(-1)
 

@@ -3,7 +3,8 @@
 import operator
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -15,6 +16,10 @@ Result = TypeVar("Result")
 _threads: int | None = None
 _pool: "ThreadPoolExecutor | None" = None
 _this_thread = threading.local()
+_blas: Any = None
+_blas_limit: Any = None
+_blas_users = 0
+_blas_lock = threading.Lock()
 
 
 def set_threads(n: int | None) -> None:
@@ -80,6 +85,27 @@ def spans(count: int, size: int) -> list[slice]:
     """Cuts range(count) into slices of at most `size`."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """For work that calls BLAS from this pool, where BLAS's own threads would fight ours for the cores."""
+    global _blas, _blas_users, _blas_limit
+    with _blas_lock:
+        if _blas is None:
+            from threadpoolctl import ThreadpoolController
+
+            _blas = ThreadpoolController().select(user_api="blas")
+        if _blas_users == 0:
+            _blas_limit = _blas.limit(limits=1)
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.restore_original_limits()
 
 
 def _shared_pool() -> "ThreadPoolExecutor":

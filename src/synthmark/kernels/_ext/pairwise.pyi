@@ -1,0 +1,49 @@
+import numpy as np
+
+from synthmark.kernels.checks import Floats
+
+PANEL: int
+
+class Reducer:
+    symmetric: bool
+    neighbours: bool
+    def bind(self, queries: Floats, points: Floats) -> None: ...
+
+class Nearest(Reducer):
+    def __init__(self, queries: int, k: int) -> None: ...
+    # Squared distances and indices, nearest first.
+    def result(self) -> tuple[Floats, np.ndarray]: ...
+
+class Balls(Reducer):
+    def __init__(self, query_radii: Floats, point_radii: Floats) -> None: ...
+    # The points in each query's ball; whether each query is in a point's ball; and the reverse.
+    def result(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+
+class KernelSums(Reducer):
+    def __init__(self, queries: int, gamma: float, symmetric: bool) -> None: ...
+    def result(self) -> Floats: ...
+
+class UpperTriangle(Reducer):
+    def __init__(self, points: int) -> None: ...
+    def result(self) -> Floats: ...
+
+class Clustered(Reducer):
+    def __init__(self, ends: np.ndarray) -> None: ...
+    # A figure for each point's own cluster, and one for the nearest other cluster.
+    def result(self) -> tuple[Floats, Floats]: ...
+
+class MeanDistances(Clustered): ...
+
+# Squared, and over later points only.
+class Extremes(Clustered): ...
+
+def sweep_narrow(reducer: Reducer, packed: Floats, first: int, stop: int) -> None: ...
+def reduce_products(
+    reducer: Reducer,
+    products: np.ndarray,
+    query_norms: Floats,
+    point_norms: Floats,
+    error: float,
+    first: int,
+    column: int,
+) -> None: ...

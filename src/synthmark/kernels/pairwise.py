@@ -1,0 +1,136 @@
+"""Scores over all pairs of points, by Euclidean distance. None holds an n-by-n matrix."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from synthmark.kernels import checks
+from synthmark.kernels._ext import pairwise as reducers
+from synthmark.kernels.checks import Floats
+from synthmark.kernels.distance_engine import common_scale, sweep
+from synthmark.runtime.threads import get_threads
+
+MEDIAN_RULE_POINTS = 2000
+
+
+def knn(queries: ArrayLike, points: ArrayLike, k: int) -> tuple[Floats, np.ndarray]:
+    """The exact distances to each query's k nearest points, and their indices, nearest first."""
+    scale, (left, right) = _two_sets(queries, "queries", points, "points")
+    k = checks.whole(k, "k", 1, len(right))
+    if _suits_a_tree(*right.shape, len(left)):
+        from scipy.spatial import KDTree
+
+        distances, indices = KDTree(right, balanced_tree=False).query(
+            left, range(1, k + 1), workers=get_threads()
+        )
+        return distances / scale, indices
+    squares, indices = sweep(reducers.Nearest(len(left), k), left, right).result()
+    return np.sqrt(squares) / scale, indices
+
+
+def _suits_a_tree(points: int, columns: int, queries: int) -> bool:
+    """A k-d tree's cost does not grow with the square of the size, but nearly doubles with each column."""
+    return columns <= 12 and min(points, queries) > 1500 * 1.8**columns
+
+
+def prdc(real: ArrayLike, synthetic: ArrayLike, k: int = 5) -> dict[str, float]:
+    """Precision, recall, density and coverage (Naeem et al., 2020), on open balls out to the k-th neighbour."""
+    _, (left, right) = _two_sets(real, "real", synthetic, "synthetic")
+    if checks.whole(k, "k", 1) >= min(len(left), len(right)):
+        raise ValueError(
+            f"k={k} needs more than {k} rows on each side; real has {len(left)} and synthetic {len(right)}"
+        )
+    inside, recalled, precise = sweep(reducers.Balls(_radii(left, k), _radii(right, k)), left, right).result()
+    return {
+        "precision": float(precise.mean()),
+        "recall": float(recalled.mean()),
+        "density": float(inside.sum() / (k * len(right))),
+        "coverage": float(np.mean(inside > 0)),
+    }
+
+
+def _radii(points: Floats, k: int) -> Floats:
+    return np.sqrt(sweep(reducers.Nearest(len(points), k + 1), points, points).result()[0][:, k])
+
+
+def mmd(real: ArrayLike, synthetic: ArrayLike, *, gamma: float | None = None) -> float:
+    """The squared maximum mean discrepancy, as the biased estimate, with the kernel exp(-gamma |x - y|²).
+
+    By default gamma is 1 / (2 m²), where m is the median distance within the pooled rows: 2,000 of them at most,
+    evenly spaced, and without the pairs that coincide.
+    """
+    scale, (left, right) = _two_sets(real, "real", synthetic, "synthetic")
+    rate = _median_rule(left, right) if gamma is None else checks.non_negative(gamma, "gamma") / scale / scale
+    rate = min(rate, 1e300)
+
+    def within(points: Floats) -> float:
+        pairs = sweep(reducers.KernelSums(len(points), rate, True), points, points).result().sum()
+        return (2 * pairs + len(points)) / len(points) ** 2
+
+    between = sweep(reducers.KernelSums(len(left), rate, False), left, right).result().mean() / len(right)
+    return max(float(within(left) + within(right) - 2 * between), 0.0)
+
+
+def _median_rule(left: Floats, right: Floats) -> float:
+    total = len(left) + len(right)
+    rows = np.linspace(0, total - 1, min(total, MEDIAN_RULE_POINTS)).round().astype(np.intp)
+    pooled = np.concatenate([left[rows[rows < len(left)]], right[rows[rows >= len(left)] - len(left)]])
+    squares = sweep(reducers.UpperTriangle(len(pooled)), pooled, pooled).result()
+    apart = np.count_nonzero(squares)
+    if apart == 0:
+        return 1.0
+    upper = len(squares) - apart + apart // 2
+    squares.partition(upper)
+    lower = squares[upper] if apart % 2 else squares[:upper].max()
+    return 2 / (math.sqrt(lower) + math.sqrt(squares[upper])) ** 2
+
+
+def silhouette(points: ArrayLike, labels: ArrayLike) -> float:
+    """The mean silhouette (Rousseeuw, 1987), from -1 to 1. A point alone in its cluster scores 0."""
+    ordered, ends = _by_cluster(points, labels)
+    own, other = sweep(reducers.MeanDistances(ends), ordered, ordered).result()
+    larger = np.maximum(own, other)
+    counted = (np.bincount(ends)[ends] > 1) & (larger > 0)
+    return float(np.sum((other - own)[counted] / larger[counted]) / len(ends))
+
+
+def dunn(points: ArrayLike, labels: ArrayLike) -> float:
+    """The least distance between clusters over the largest distance within one (Dunn, 1974)."""
+    ordered, ends = _by_cluster(points, labels)
+    own, other = sweep(reducers.Extremes(ends), ordered, ordered).result()
+    gap, diameter = math.sqrt(other.min()), math.sqrt(own.max())
+    return gap / diameter if diameter else math.inf if gap else 0.0
+
+
+def _rows(value: ArrayLike, name: str) -> Floats:
+    """1-D input is a column of numbers."""
+    array = checks.finite_floats(value, name, (1, 2))
+    return array.reshape(len(array), -1)
+
+
+def _two_sets(
+    first: ArrayLike, first_name: str, second: ArrayLike, second_name: str
+) -> tuple[float, list[Floats]]:
+    left, right = _rows(first, first_name), _rows(second, second_name)
+    if left.shape[1] != right.shape[1]:
+        raise ValueError(f"{first_name} has {left.shape[1]} column(s) and {second_name} has {right.shape[1]}")
+    return common_scale(left, right)
+
+
+def _by_cluster(points: ArrayLike, labels: ArrayLike) -> tuple[Floats, np.ndarray]:
+    """The points sorted by cluster, and for each the position where its cluster ends."""
+    rows, names = common_scale(_rows(points, "points"))[1][0], np.asarray(labels)
+    if names.shape != (len(rows),):
+        raise ValueError(
+            f"labels must have one entry for each of the {len(rows)} points; its shape is {names.shape}"
+        )
+    try:
+        if np.any(names != names):
+            raise TypeError("one is NaN")
+        _, codes, sizes = np.unique(names, return_inverse=True, return_counts=True)
+    except TypeError as error:
+        raise ValueError(f"labels must be all numbers or all text, with none missing: {error}") from None
+    if not 2 <= len(sizes) < len(rows):
+        raise ValueError(f"labels must name from 2 to {len(rows) - 1} clusters; they name {len(sizes)}")
+    return rows[np.argsort(codes, kind="stable")], np.repeat(np.cumsum(sizes), sizes)
