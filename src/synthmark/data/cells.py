@@ -1,0 +1,191 @@
+"""From a grid of text cells to a typed DataFrame: where the header is, and what each column holds."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from synthmark.data.dates import looks_like_a_date, parse_dates
+
+# These mean "missing" only among numbers, dates and truth values: in a text column, NA may be Namibia.
+_BLANKS = pa.array(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "--", "."])
+_SYMBOLS = r"^[$€£¥]\s*|\s*[$€£¥%]$"
+_GROUP_MARKS = {".": ", '\u00a0\u202f’", ",": ". '\u00a0\u202f’"}
+_NUMBER = {
+    mark: rf"^[-+]?((\d+|[1-9]\d{{0,2}}([{groups}]\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?$"
+    for mark, groups in _GROUP_MARKS.items()
+}
+_TITLE_ROWS = 50
+
+
+def typed_frame(
+    grid: Sequence[pa.ChunkedArray],
+    *,
+    header: bool | None,
+    decimal: str | None,
+    dayfirst: bool | None,
+    missing: Sequence[str],
+) -> pd.DataFrame:
+    columns = _without_margins([_blank_to_null(pc.utf8_trim_whitespace(column)) for column in grid])
+    if header is None:
+        header = _has_header(columns)
+    names = _names([column[0].as_py() if header else None for column in columns])
+    texts = [
+        _null_where(column[header:], pc.is_in(column[header:], pa.array(missing, pa.string())))
+        for column in columns
+    ]
+    if len(texts[0]) == 0:
+        raise ValueError("it has a header but no rows")
+    values = [_null_where(column, pc.is_in(pc.utf8_lower(column), _BLANKS)) for column in texts]
+    numbers = _read_numbers(names, values, decimal)
+    typed = {}
+    for name, text, value in zip(names, texts, values, strict=True):
+        typed[name] = numbers[name] if name in numbers else _read_other(name, text, value, dayfirst)
+    return pd.DataFrame(typed)
+
+
+def _null_where(column: pa.ChunkedArray, mask: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(mask, None, column) if pc.any(mask).as_py() else column
+
+
+def _blank_to_null(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return _null_where(column, pc.equal(column, ""))
+
+
+def _matches(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def _without_margins(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    """Drops empty rows, title lines above the table, and columns with neither a name nor a value."""
+    filled = sum(column.is_valid().to_numpy().astype(np.int32) for column in columns)
+    rows = np.flatnonzero(filled)
+    if len(rows) == 0:
+        raise ValueError("it is empty")
+    top = np.asarray(filled)[rows[:_TITLE_ROWS]]
+    # A header may lack one name, over an index column, but a lone cell above wider rows is a title.
+    is_full = top >= max(top.max() - 1, min(top.max(), 2))
+    first = int(is_full.argmax())
+    if len(columns) == 2 and first and columns[0][rows[first - 1]].as_py() is None:
+        first -= 1
+    if len(columns) == 1:
+        return [columns[0][rows[0] : rows[-1] + 1]]  # here an empty row is a missing value
+    if len(rows) - first < len(columns[0]) - rows[first]:
+        columns = [column.take(rows[first:]) for column in columns]
+    else:
+        columns = [column[rows[first] :] for column in columns]
+    return [column for column in columns if column.null_count < len(column)]
+
+
+def _is_value(text: str) -> bool:
+    return looks_like_a_date(text) or any(re.match(pattern, text) for pattern in _NUMBER.values())
+
+
+def _has_header(columns: list[pa.ChunkedArray]) -> bool:
+    """The first row is data only where it fits every column below it."""
+    if len(columns) > 1 and [column[0].as_py() for column in columns] == [
+        str(i) for i in range(len(columns))
+    ]:
+        return True
+    blanks, fits = set(_BLANKS.to_pylist()), False
+    for column in columns:
+        first, *rest = column[:2000].to_pylist()
+        below = [text for text in rest if text and text.lower() not in blanks]
+        if not first or first.lower() in blanks or not below:
+            continue
+        if all(map(_is_value, below[:20])):
+            if not _is_value(first):
+                return True
+            fits = True
+        elif first not in below and len(set(below)) < len(below) / 20:
+            return True
+    return not fits
+
+
+def _names(cells: list[str | None]) -> list[str]:
+    names = [cell or f"column_{i + 1}" for i, cell in enumerate(cells)]
+    repeated = pd.Index(names)[pd.Index(names).duplicated()]
+    if len(repeated):
+        raise ValueError(f"its header has the name {repeated[0]!r} more than once")
+    return names
+
+
+def _read_numbers(
+    names: list[str], columns: list[pa.ChunkedArray], decimal: str | None
+) -> dict[str, pd.Series]:
+    """The numeric columns. One that reads either way, as 1,234 does, follows the file's other columns."""
+    readings = {}
+    for name, column in zip(names, columns, strict=True):
+        if column.null_count == len(column):
+            readings[name] = (column, ["."])
+            continue
+        head = column.drop_null()[:100]
+        if not pc.any(pc.match_substring_regex(head, r"^\W*\d")).as_py() or looks_like_a_date(
+            head[0].as_py()
+        ):
+            continue
+        if pc.any(pc.match_substring_regex(head, _SYMBOLS + "|^−")).as_py():
+            column = pc.replace_substring(pc.replace_substring_regex(column, _SYMBOLS, ""), "−", "-")
+        if _matches(column, r"^[-+]?\d+$"):
+            # Postcodes keep their zeros, and long keys all their digits.
+            if _matches(column, r"^[-+]?(0|[1-9]\d{0,17}|[1-8]\d{18})$"):
+                readings[name] = (column, [])
+        elif marks := [
+            mark for mark in ([decimal] if decimal else _NUMBER) if _matches(column, _NUMBER[mark])
+        ]:
+            readings[name] = (column, marks)
+        else:
+            _refuse_stray_text(name, column)
+
+    certain = {
+        marks[0] for column, marks in readings.values() if len(marks) == 1 and column.null_count < len(column)
+    }
+    numbers = {}
+    for name, (column, marks) in readings.items():
+        if len(marks) == 2:
+            commas = column.filter(pc.match_substring(column, ","))
+            if len(commas) and len(certain) != 1:
+                raise ValueError(
+                    f"in column {name!r}, the comma of {commas[0].as_py()!r} could mark decimals or thousands; "
+                    "name the decimal mark with decimal= (--decimal)"
+                )
+            marks = [","] if certain == {","} else ["."]
+        numbers[name] = _to_numbers(column, marks[0] if marks else None)
+    return numbers
+
+
+def _to_numbers(column: pa.ChunkedArray, mark: str | None) -> pd.Series:
+    if mark and pc.any(pc.match_substring_regex(column, f"[{_GROUP_MARKS[mark]}]")).as_py():
+        column = pc.replace_substring_regex(column, f"[{_GROUP_MARKS[mark]}]", "")
+        mark = None if _matches(column, r"^[-+]?\d{1,18}$") else mark
+    if mark:
+        return (
+            (pc.replace_substring(column, ",", ".") if mark == "," else column).cast(pa.float64()).to_pandas()
+        )
+    whole = pc.utf8_ltrim(column, "+").cast(pa.int64())
+    return whole.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if whole.null_count else None)
+
+
+def _refuse_stray_text(name: str, column: pa.ChunkedArray) -> None:
+    """A sensor column with a few "ERR" cells must not silently become text."""
+    distinct = pc.unique(column).drop_null()
+    numeric = pc.match_substring_regex(distinct, "|".join(_NUMBER.values()))
+    stray = distinct.filter(pc.invert(numeric))
+    if 0 < len(stray) <= 5 and len(distinct) - len(stray) > 20:
+        raise ValueError(
+            f"column {name!r} holds numbers, but also {', '.join(map(repr, stray.to_pylist()))}; "
+            "if that means no value, name it with missing= (--missing)"
+        )
+
+
+def _read_other(name: str, text: pa.ChunkedArray, value: pa.ChunkedArray, dayfirst: bool | None) -> pd.Series:
+    if _matches(value, "^(?i:true|false)$"):
+        truth = pc.equal(pc.utf8_lower(value), "true")
+        return truth.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get if truth.null_count else None)
+    series = value.to_pandas().rename(name)
+    if dates := parse_dates(series, dayfirst):
+        return dates[0]
+    return series if value.null_count == text.null_count else text.to_pandas()

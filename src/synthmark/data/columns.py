@@ -1,0 +1,249 @@
+"""What one column holds, and its way to float64 and back. Categories become codes, and times seconds."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from synthmark.data.dates import parse_dates
+from synthmark.kernels.checks import Floats
+
+Role = Literal["number", "time", "category", "identifier"]
+
+_TICKS = [86_400 * 10**9, 3600 * 10**9, 60 * 10**9, 10**9, 10**6, 10**3, 1]  # in nanoseconds
+_KEY_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|iban|e-?mail|phone|passport)$|^index$)|[a-z](Id|ID)$"
+)
+_NUMBERED_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|code|account|mrn)($|[\W_])|^column_1$")
+_PERSONAL_NAME = re.compile(r"(?i)name$|address|e-?mail|phone|comment|note")
+
+
+@dataclass
+class Column:
+    """Plain data, so that it can be saved as JSON. An identifier's values are not in it."""
+
+    name: Hashable
+    role: Role
+    dtype: str
+    missing: float
+    low: float = 0.0
+    high: float = 0.0
+    decimals: int | None = None
+    categories: list[Any] = field(default_factory=list)
+    levels: list[Any] | None = None  # of a pandas Categorical, seen or not
+    ordered: bool = False
+    origin: int = 0  # nanoseconds for a time; for an integer identifier, the first placeholder
+    tick: int = 1  # a time's resolution, in nanoseconds
+    zone: str | None = None
+    spelling: str | None = None  # of a time that is held as text
+
+    @property
+    def varies(self) -> bool:
+        """Whether a generator has anything to model."""
+        return self.role != "identifier" and (self.low < self.high or 0 < self.missing < 1)
+
+    @property
+    def is_duration(self) -> bool:
+        return self.dtype.startswith(("timedelta", "duration"))
+
+    def encode(self, values: pd.Series) -> Floats:
+        """NaN where missing. Categories that the real column lacks get codes past its own."""
+        if self.role == "number":
+            return pd.to_numeric(values).to_numpy(np.float64, na_value=np.nan)
+        if self.role == "time":
+            counts = _nanoseconds(self._as_times(values))
+            return np.where(values.isna(), np.nan, (counts - self.origin) / 1e9)
+        codes, seen = pd.factorize(values)
+        known = pd.Index(self.categories, dtype=object).get_indexer(pd.Index(seen, dtype=object))
+        known[known < 0] = len(self.categories) + np.arange((known < 0).sum())
+        return np.append(known, np.nan)[codes]
+
+    def snap(self, values: Floats) -> Floats:
+        """Rounds to the column's resolution."""
+        if self.role == "time":
+            return np.round(values * (1e9 / self.tick)) * (self.tick / 1e9)
+        return values if self.decimals is None else np.round(values, self.decimals) + 0.0  # no -0.0
+
+    def decode(self, values: Floats) -> pd.Series:
+        absent = np.isnan(values)
+        if self.role == "category":
+            return self._decode_categories(np.where(absent, -1, values).astype(np.intp))
+        if self.role == "time":
+            ticks = np.round(np.where(absent, 0, values) * (1e9 / self.tick))
+            if np.abs(ticks * self.tick + self.origin).max(initial=0) >= 2.0**63:
+                raise ValueError(
+                    f"column {self.name!r} would pass the year 2262, where timestamps end; ask for fewer rows"
+                )
+            return self.decode_times(
+                self.to_times(ticks.astype(np.int64) * self.tick + self.origin).mask(absent)
+            )
+        if types.is_integer_dtype(self.dtype):
+            return _whole_numbers(values, self.dtype)
+        return pd.Series(values).astype(self.dtype)
+
+    def to_times(self, nanoseconds: np.ndarray) -> pd.Series:
+        times = pd.Series(nanoseconds.view("m8[ns]" if self.is_duration else "M8[ns]"))
+        return times.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else times
+
+    def decode_times(self, times: pd.Series) -> pd.Series:
+        if self.spelling == "date":
+            return times.dt.date.astype(self.dtype)
+        return (times.dt.strftime(self.spelling) if self.spelling else times).astype(self.dtype)
+
+    def placeholders(self, numbers: np.ndarray) -> pd.Series:
+        """Fresh values for an identifier, one for each of `numbers`, which count from zero."""
+        if types.is_numeric_dtype(self.dtype):
+            return _whole_numbers(numbers + self.origin, self.dtype)
+        distinct, positions = np.unique(numbers, return_inverse=True)
+        labels = np.array([f"synthetic-{number + 1}" for number in distinct.tolist()], object)
+        return pd.Series(labels[positions], dtype=object).astype(self.dtype)
+
+    def _decode_categories(self, codes: np.ndarray) -> pd.Series:
+        dtype = self.dtype if self.levels is None else pd.CategoricalDtype(self.levels, self.ordered)
+        distinct = pd.Series(self.categories, dtype=object).astype(dtype)
+        return pd.Series(distinct.array.take(codes, allow_fill=bool((codes < 0).any())), dtype=distinct.dtype)
+
+    def _as_times(self, values: pd.Series) -> pd.Series:
+        if values.dtype.kind not in "mM":
+            spelling = None if self.spelling == "date" else self.spelling
+            values = pd.to_datetime(values, format=spelling, utc=self.zone is not None)
+        if self.zone and values.dt.tz is None:
+            return values.dt.tz_localize(
+                self.zone, ambiguous=np.zeros(len(values), bool), nonexistent="shift_forward"
+            )
+        return values
+
+
+def _whole_numbers(values: np.ndarray, dtype: str) -> pd.Series:
+    """In `dtype`, or in int64 where a long series' clock or fresh keys outgrow it."""
+    target = types.pandas_dtype(dtype)
+    native = np.dtype(getattr(target, "numpy_dtype", target))
+    absent = np.isnan(values)
+    if native.kind in "iu":
+        limits = np.iinfo(native)
+        if values.dtype.kind == "f":
+            values = np.where(absent, 0, np.round(values))
+        if limits.bits < 64 and len(values) and not limits.min <= values.min() <= values.max() <= limits.max:
+            native, dtype = np.dtype(np.int64), "int64" if isinstance(target, np.dtype) else "Int64"
+        elif limits.bits == 64 and values.dtype.kind == "f":
+            values = np.clip(values, limits.min, np.nextafter(float(limits.max), 0))
+    series = pd.Series(values.astype(native)).astype(dtype)
+    return series.mask(absent) if absent.any() else series
+
+
+def _nanoseconds(times: pd.Series) -> np.ndarray:
+    unit = "m8[ns]" if times.dtype.kind == "m" else "M8[ns]"
+    return times.to_numpy(unit, na_value=np.array("NaT", unit)[()]).view(np.int64)
+
+
+def describe(values: pd.Series, role: Role | None = None) -> Column:
+    """Reads a column's role, range and resolution from its values. `role` overrides the guess."""
+    present = values.dropna()
+    dtype = values.dtype
+    name = f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype)
+    column = Column(values.name, role or "category", name, 1 - len(present) / len(values))
+    content = types.infer_dtype(present) if dtype == object or types.is_string_dtype(dtype) else ""
+    numeric = dtype.kind in "iuf" or content in ("integer", "floating", "mixed-integer-float", "decimal")
+    if dtype.kind == "c":
+        raise ValueError(f"column {values.name!r} holds complex numbers; split it into two columns")
+    if role in ("number", "time") and not numeric and content != "string" and dtype.kind not in "mM":
+        raise ValueError(f"column {values.name!r} holds neither numbers nor times")
+
+    times = None
+    if role in (None, "time") and len(present):
+        if dtype.kind in "mM":
+            times = present
+        elif content in ("date", "datetime"):
+            times, column.spelling = pd.to_datetime(present), "date" if content == "date" else None
+        elif content == "string" and (parsed := parse_dates(present)):
+            times, column.spelling = parsed
+    if times is not None:
+        _describe_times(column, times)
+    elif role == "identifier" or (role is None and _is_identifier(present, numeric)):
+        _describe_identifier(column, present, numeric)
+    elif numeric and role != "category":
+        _describe_numbers(column, present)
+    elif role in ("number", "time"):
+        raise ValueError(f"column {values.name!r} holds text, such as {present.iloc[0]!r}, not a {role}")
+    else:
+        _describe_categories(column, present)
+    return column
+
+
+def _is_identifier(present: pd.Series, numeric: bool) -> bool:
+    name, rows = str(present.name), len(present)
+    keyed = _KEY_NAME.search(name) is not None
+    if rows < 3 or present.dtype.kind == "b" or (numeric and not keyed and present.dtype.kind not in "iu"):
+        return False
+    try:
+        distinct = present.nunique()
+    except TypeError:
+        raise ValueError(
+            f"column {name!r} holds lists or other containers; give each cell one value"
+        ) from None
+    if numeric:
+        if keyed:
+            return bool((present % 1 == 0).all()) and (distinct == rows or distinct > 20)
+        return (
+            distinct > max(20, 0.9 * rows)
+            and present.min() >= 10**4
+            and _NUMBERED_NAME.search(name) is not None
+        )
+    if distinct == rows or (distinct > 20 and (keyed or distinct > 0.3 * rows)):
+        return True
+    return distinct > max(20, 0.05 * rows) and _PERSONAL_NAME.search(name) is not None
+
+
+def _describe_identifier(column: Column, present: pd.Series, numeric: bool) -> None:
+    column.role = "identifier"
+    if numeric and len(present):
+        above = 10 ** len(str(max(int(present.max()), 1)))  # past every real key, and tells little about them
+        column.origin = above if above <= 10**18 else 1
+    elif present.dtype.kind in "bmM":
+        column.dtype = "object"
+
+
+def _describe_times(column: Column, times: pd.Series) -> None:
+    try:
+        counts = _nanoseconds(times.dt.as_unit("ns"))
+    except pd.errors.OutOfBoundsDatetime:
+        raise ValueError(f"column {column.name!r} has dates outside the years 1678 to 2261") from None
+    column.role, column.origin = "time", int(counts.min())
+    if int(counts.max()) - column.origin >= 2**63:
+        raise ValueError(f"column {column.name!r} spans more than 292 years")
+    column.high = (int(counts.max()) - column.origin) / 1e9
+    column.tick = next(tick for tick in _TICKS if not ((counts - column.origin) % tick).any())
+    column.zone = str(times.dt.tz) if times.dtype.kind == "M" and times.dt.tz else None
+
+
+def _describe_numbers(column: Column, present: pd.Series) -> None:
+    column.role = "number"
+    x = column.encode(present)
+    if not np.isfinite(x).all():
+        raise ValueError(f"column {column.name!r} holds an infinite value; replace it, or mark it as missing")
+    if len(x):
+        column.low, column.high = float(x.min()), float(x.max())
+        column.decimals = _decimals(
+            x, np.float32 if "32" in column.dtype and "int" not in column.dtype.lower() else np.float64
+        )
+
+
+def _decimals(x: Floats, precision: type) -> int | None:
+    largest = np.abs(x).max()
+    for decimals in range(16):
+        if decimals and largest * 10.0**decimals > 2.0**50:
+            break
+        if all((np.round(part, decimals).astype(precision) == part).all() for part in (x[:100], x)):
+            return decimals
+    return None
+
+
+def _describe_categories(column: Column, present: pd.Series) -> None:
+    column.categories, column.decimals = present.drop_duplicates().tolist(), 0
+    column.high = float(max(len(column.categories) - 1, 0))
+    if isinstance(present.dtype, pd.CategoricalDtype):
+        column.levels, column.ordered = present.cat.categories.tolist(), bool(present.cat.ordered)

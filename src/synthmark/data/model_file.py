@@ -1,0 +1,65 @@
+"""The model file: a zip of one JSON document and NumPy arrays. Loading it runs no code."""
+
+import io
+import json
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from synthmark.data.files import FilePath, replacing
+
+FORMAT = "synthmark model"
+VERSION = 1
+MAX_BYTES = 2**31
+_DOCUMENT = "model.json"
+
+
+def save_state(state: dict[str, Any], path: FilePath) -> None:
+    """Writes nested dicts, lists, plain values and numeric arrays."""
+    arrays: list[np.ndarray] = []
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays.append(value)
+            return {"$array": len(arrays) - 1}
+        if isinstance(value, np.generic):
+            return value.item()
+        raise ValueError(f"cannot save {value!r}: names and categories must be text, numbers or truth values")
+
+    document = json.dumps({"format": FORMAT, "version": VERSION, **state}, default=plain)
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+
+        def add(name: str, content: bytes | str) -> None:  # with no date, so equal models give equal files
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+        add(_DOCUMENT, document)
+        for number, array in enumerate(arrays):
+            buffer = io.BytesIO()
+            np.save(buffer, array, allow_pickle=False)
+            add(f"{number}.npy", buffer.getvalue())
+
+
+def load_state(path: FilePath) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+
+            def restore(value: dict[str, Any]) -> Any:
+                if "$array" not in value:
+                    return value
+                return np.load(io.BytesIO(archive.read(f"{value['$array']}.npy")), allow_pickle=False)
+
+            state = json.loads(archive.read(_DOCUMENT), object_hook=restore)
+            if state["format"] != FORMAT:
+                raise ValueError(f"its format is {state['format']!r}")
+            newer = state["version"] > VERSION
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError) as error:
+        raise ValueError(f"{path} is not a whole synthmark model: {error}") from None
+    if newer:
+        raise ValueError(
+            f"{path} has format version {state['version']}, and this synthmark reads up to {VERSION}; upgrade it"
+        )
+    return state

@@ -1,0 +1,1 @@
+"""One contract, one registry, and a module for each method."""

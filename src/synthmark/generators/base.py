@@ -1,0 +1,203 @@
+"""The contract of every generator. A method supplies numbers; this class turns them into the user's data."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from synthmark.data.columns import Role
+from synthmark.data.files import FilePath
+from synthmark.data.layout import Names
+from synthmark.data.model_file import save_state
+from synthmark.data.repair import repair
+from synthmark.data.schema import Encoded, Run, Schema, prepare
+from synthmark.generators.registry import Method, find_method
+from synthmark.kernels import checks
+from synthmark.kernels.checks import Floats
+from synthmark.nn.availability import require_torch
+from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.seeds import RandomState, rng_from, seed_from
+
+MAX_CELLS = 2**31  # in one sample: 16 GiB as float64
+
+
+@dataclass(kw_only=True, eq=False)
+class Generator:
+    """Options are dataclass fields; what `fit` learns ends in an underscore.
+
+    `time_limit` is in seconds, for the fit. `repair=False` leaves the method's raw numbers, out of range or not.
+    """
+
+    name: ClassVar[str]
+    holds_real_data: ClassVar[bool] = False
+
+    random_state: RandomState = None
+    time_limit: float | None = None
+    repair: bool = True
+
+    def __post_init__(self) -> None:
+        if self.time_limit is not None:
+            checks.non_negative(self.time_limit, "time_limit")
+        self._check_options()
+
+    @classmethod
+    def option_names(cls) -> list[str]:
+        return [option.name for option in fields(cls)]
+
+    @property
+    def method(self) -> Method:
+        return find_method(self.name)
+
+    def fit(
+        self,
+        data: Any,
+        kind: str = "auto",
+        time: Hashable = None,
+        entity: Names = None,
+        roles: Mapping[Hashable, Role] | None = None,
+    ) -> Self:
+        """Learns from a DataFrame, Series or array. `roles` overrides what a column is taken to hold."""
+        deadline = Deadline(self.time_limit)
+        if self.method.needs_torch:
+            require_torch(self.name)
+        encoded = self._prepare(data, kind, time, entity, roles)
+        seed = seed_from(self.random_state)
+        self.__dict__.pop("schema_", None)  # a fit that fails must not leave a half-replaced model
+        self._schema = encoded.schema
+        self._fit(encoded, seed, deadline)
+        self.schema_, self._stream = encoded.schema, rng_from(seed, 2**31)
+        return self
+
+    def sample(
+        self,
+        n: int | None = None,
+        *,
+        entities: int | None = None,
+        given: Mapping[Hashable, Any] | None = None,
+        random_state: RandomState = None,
+    ) -> Any:
+        """n rows, or whole new `entities`; by default as many as the input had, and in its container."""
+        schema, rng = self._fitted_schema(), self._rng(random_state)
+        if given:
+            raise ValueError(
+                f"{self.name} does not model how columns depend on each other, so it cannot follow `given`"
+            )
+        runs = self._plan(n, entities, rng)
+        return schema.as_given(schema.decode(self._values(runs, rng), runs, rng))
+
+    def sample_windows(self, n: int, length: int, random_state: RandomState = None) -> Floats:
+        """An (n, length, features) array of the numeric columns, in real units. No window crosses entities."""
+        schema, rng = self._fitted_schema(), self._rng(random_state)
+        n, length = checks.whole(n, "n", 1), checks.whole(length, "length", 1)
+        if schema.layout.kind != "series":
+            raise ValueError("sample_windows needs a series, and this model was fitted on a table")
+        self._require_room(n * length)
+        # Each run yields the windows that fit into it side by side, at random places.
+        capacity = np.maximum(schema.lengths // length, 1)
+        runs = [Run(t, max(int(schema.lengths[t]), length)) for t in self._templates(capacity, n, rng)]
+        values = self._values(runs, rng)
+        lengths = np.array([run.length for run in runs])
+        owners = rng.permutation(np.repeat(np.arange(len(runs)), lengths // length))[:n]
+        starts = (np.cumsum(lengths) - lengths)[owners] + rng.integers(lengths[owners] - length + 1)
+        return schema.numbers(values)[starts[:, None] + np.arange(length)]
+
+    def save(self, path: FilePath) -> None:
+        """Writes one file of JSON and arrays, with no pickle and no real rows."""
+        schema = self._fitted_schema()
+        if self.holds_real_data:
+            raise ValueError(f"{self.name} holds real data, so it cannot be saved")
+        options = {name: getattr(self, name) for name in self.option_names() if name != "random_state"}
+        save_state(
+            {"method": self.name, "options": options, "schema": schema.to_state(), "model": self._state()},
+            path,
+        )
+
+    def restore(self, state: dict[str, Any]) -> Self:
+        self.schema_ = self._schema = Schema.from_state(state["schema"])
+        self._stream = rng_from(None)
+        self._restore(state["model"])
+        return self
+
+    # What a method supplies.
+
+    def _check_options(self) -> None:
+        """Raises ValueError for a bad option."""
+
+    def _fit(self, data: Encoded, seed: int, deadline: Deadline) -> None:
+        raise NotImplementedError
+
+    def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
+        """The runs' rows, one run after another, with a column for each of `schema.modelled`."""
+        raise NotImplementedError
+
+    def _state(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    # What all methods share.
+
+    def _prepare(
+        self, data: Any, kind: str, time: Hashable, entity: Names, roles: Mapping[Hashable, Role] | None
+    ) -> Encoded:
+        encoded, kinds = prepare(data, kind, time, entity, roles), self.method.kinds
+        if encoded.schema.layout.kind in kinds:
+            return encoded
+        # Noise does not follow its last row, but whoever gives plain numbers to a series method means a series.
+        if kind == "auto" and (
+            kinds[0] == "table" or all(c.role == "number" for c in encoded.schema.modelled)
+        ):
+            return prepare(data, kinds[0], time, entity, roles)
+        hint = "; if its rows are in time order, say kind='series' (--kind series)" if kind == "auto" else ""
+        raise ValueError(f"{self.name} needs a {kinds[0]}, and the data is {encoded.schema.layout}{hint}")
+
+    def _fitted_schema(self) -> Schema:
+        if not hasattr(self, "schema_"):
+            raise ValueError(f"this {self.name} generator is not fitted yet; call fit first")
+        return self.schema_
+
+    def _rng(self, random_state: RandomState) -> np.random.Generator:
+        return self._stream if random_state is None else rng_from(random_state)
+
+    def _plan(self, n: int | None, entities: int | None, rng: np.random.Generator) -> list[Run]:
+        lengths = self._schema.lengths
+        if entities is not None:
+            if n is not None:
+                raise ValueError("give n or entities, not both")
+            if not self._schema.layout.entity:
+                raise ValueError(
+                    "the data has no entities; name their column with entity= (--entity) when fitting"
+                )
+            self._require_room(checks.whole(entities, "entities", 1) * lengths.mean())
+            return [
+                Run(t, int(lengths[t])) for t in self._templates(np.ones(len(lengths), int), entities, rng)
+            ]
+        n = int(lengths.sum()) if n is None else checks.whole(n, "n")
+        self._require_room(n)
+        if len(lengths) == 1 or n == 0:
+            return [Run(0, n)]
+        order = list(range(len(lengths))) if n == lengths.sum() else self._templates(lengths, n, rng)
+        runs = [Run(t, int(lengths[t])) for t in order]
+        return [*runs[:-1], Run(order[-1], n - sum(run.length for run in runs[:-1]))]
+
+    @staticmethod
+    def _templates(sizes: np.ndarray, total: int, rng: np.random.Generator) -> list[int]:
+        """Real runs in random order, each once before any twice, until their sizes reach the total."""
+        rounds = np.tile(np.arange(len(sizes)), (-(-total // int(sizes.sum())), 1))
+        order = rng.permuted(rounds, axis=1).ravel()
+        return order[: np.searchsorted(np.cumsum(sizes[order]), total) + 1].tolist()
+
+    def _require_room(self, rows: float) -> None:
+        if rows * len(self._schema.columns) > MAX_CELLS:
+            raise ValueError(
+                f"{rows:,.0f} rows pass the limit of {MAX_CELLS:,} cells in one sample; draw several smaller ones"
+            )
+
+    def _values(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
+        rows, columns = sum(run.length for run in runs), self._schema.modelled
+        if rows == 0 or not columns:
+            return np.empty((rows, len(columns)))
+        values = self._draw(runs, rng)
+        return repair(values, self._schema) if self.repair else values

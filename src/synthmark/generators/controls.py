@@ -1,0 +1,76 @@
+"""Yardsticks that show what a score can and cannot see. They hold the real data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from synthmark.data.gaps import bridge
+from synthmark.data.schema import Encoded, Run
+from synthmark.generators.base import Generator
+from synthmark.kernels.checks import Floats
+from synthmark.runtime.deadline import Deadline
+
+
+class Control(Generator):
+    holds_real_data = True
+
+    def _fit(self, data: Encoded, seed: int, deadline: Deadline) -> None:
+        self._runs = data.runs
+
+    def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
+        return np.concatenate([self._redraw(self._runs[template], n, rng) for template, n in runs])
+
+    def _redraw(self, real: Floats, n: int, rng: np.random.Generator) -> Floats:
+        raise NotImplementedError
+
+
+class Bootstrap(Control):
+    """Real rows drawn again; for a series, blocks of a tenth of its length, or whole entities."""
+
+    name = "bootstrap"
+
+    def _redraw(self, real: Floats, n: int, rng: np.random.Generator) -> Floats:
+        if len(self._runs) > 1 and n <= len(real):
+            return real[:n]
+        block = 1 if self._schema.layout.kind == "table" else max(len(real) // 10, 1)
+        starts = rng.integers(len(real) - block + 1, size=-(-n // block))
+        return real[(starts[:, None] + np.arange(block)).ravel()[:n]]
+
+
+class Independent(Control):
+    """Each cell drawn alone from its column."""
+
+    name = "independent"
+
+    def _redraw(self, real: Floats, n: int, rng: np.random.Generator) -> Floats:
+        return np.take_along_axis(real, rng.integers(len(real), size=(n, real.shape[1])), axis=0)
+
+
+class Shuffle(Control):
+    """Whole rows in random order."""
+
+    name = "shuffle"
+
+    def _redraw(self, real: Floats, n: int, rng: np.random.Generator) -> Floats:
+        return real[np.concatenate([rng.permutation(len(real)) for _ in range(-(-n // len(real)))])[:n]]
+
+
+class Phase(Control):
+    """Fourier phases turned at random, alike in all columns, which keeps spectra and cross-correlations."""
+
+    name = "phase"
+
+    def _redraw(self, real: Floats, n: int, rng: np.random.Generator) -> Floats:
+        return np.concatenate([self._surrogate(real, rng) for _ in range(-(-n // len(real)))])[:n]
+
+    def _surrogate(self, real: Floats, rng: np.random.Generator) -> Floats:
+        from pyfftw.interfaces.numpy_fft import irfft, rfft
+
+        n = len(real)
+        spectrum = rfft(np.column_stack([bridge(x) for x in real.T]), axis=0, planner_effort="FFTW_ESTIMATE")
+        turned = slice(1, (n + 1) // 2)  # the mean and the highest frequency must stay real
+        spectrum[turned] *= np.exp(2j * np.pi * rng.random((turned.stop - 1, 1)))
+        out = irfft(spectrum, n, axis=0, planner_effort="FFTW_ESTIMATE") if n > 1 else real.copy()
+        moved = np.roll(real, rng.integers(n), axis=0)  # categories and gaps have no phase, so they only move
+        keep = np.isnan(moved) | [column.role == "category" for column in self._schema.modelled]
+        return np.where(keep, moved, out)

@@ -1,0 +1,71 @@
+"""Every method, by name. A method's module is imported when it is first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from synthmark.data.files import FilePath
+    from synthmark.generators.base import Generator
+
+SERIES, TABLE, BOTH = ("series",), ("table",), ("table", "series")
+
+
+class Method(NamedTuple):
+    name: str
+    home: str  # module:Class, within this package
+    kinds: tuple[str, ...]
+    summary: str
+    control: bool = False  # a yardstick that holds real data: never offered, never best
+    needs_torch: bool = False
+
+
+METHODS = {
+    method.name: method
+    for method in [
+        Method("pvsgen", "pvsgen:PvsGen", SERIES, "PVS-GEN: an ARIMA model for each verified segment"),
+        Method("arima", "arima:Arima", SERIES, "One automatically chosen ARIMA model"),
+        Method("ses", "arima:Ses", SERIES, "Simple exponential smoothing"),
+        Method("svr", "svr:Svr", SERIES, "Support vector regression on the last values"),
+        Method("lstm", "lstm:Lstm", SERIES, "An LSTM that predicts the next value", needs_torch=True),
+        Method("bootstrap", "controls:Bootstrap", BOTH, "Real rows or blocks, drawn again", control=True),
+        Method("independent", "controls:Independent", BOTH, "Each column drawn alone", control=True),
+        Method(
+            "shuffle", "controls:Shuffle", SERIES, "Real rows with their time order destroyed", control=True
+        ),
+        Method("phase", "controls:Phase", SERIES, "The real spectrum with random phases", control=True),
+    ]
+}
+
+
+def methods() -> list[Method]:
+    """The registered methods."""
+    return list(METHODS.values())
+
+
+def find_method(name: str) -> Method:
+    method = METHODS.get(str(name).strip().lower())
+    if method is None:
+        raise ValueError(f"there is no method {name!r}; the methods are {', '.join(METHODS)}")
+    return method
+
+
+def generator(name: str, **options: Any) -> "Generator":
+    """An unfitted generator. Every method takes `random_state` and `time_limit`, beside its own options."""
+    method = find_method(name)
+    module, _, class_name = method.home.partition(":")
+    factory = getattr(import_module(f"{__package__}.{module}"), class_name)
+    known = factory.option_names()
+    if unknown := [option for option in options if option not in known]:
+        raise ValueError(f"{method.name} has no option {unknown[0]!r}; its options are {', '.join(known)}")
+    return factory(**options)
+
+
+def load(path: "FilePath") -> "Generator":
+    """A generator that `save` wrote, ready to sample."""
+    from synthmark.data.model_file import load_state
+
+    state = load_state(path)
+    try:
+        return generator(state["method"], **state["options"]).restore(state)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a sound synthmark model: {error}") from None
