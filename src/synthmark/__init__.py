@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from synthmark.generators.registry import load as load
     from synthmark.generators.registry import methods as methods
     from synthmark.harness.comparison import compare as compare
+    from synthmark.harness.evaluation import evaluate as evaluate
 
 # Imported on first use, so that the kernels and `--help` start without pandas.
 _HOMES = {
     "compare": "harness.comparison",
+    "evaluate": "harness.evaluation",
     "generator": "generators.registry",
     "load": "generators.registry",
     "methods": "generators.registry",
@@ -24,12 +26,12 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
-    if name == "kernels":
-        return import_module(f"{__name__}.kernels")
+    if name in ("kernels", "metrics"):
+        return import_module(f"{__name__}.{name}")
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "kernels", "__version__"]
+    return [*__all__, "kernels", "metrics", "__version__"]

@@ -64,10 +64,8 @@ class Clock:
 
 
 def wall_times(column: Column, values: Floats) -> np.ndarray:
-    """Encoded times as a local clock shows them."""
-    times = column.to_times(
-        np.round(values * (1e9 / column.tick)).astype(np.int64) * column.tick + column.origin
-    )
+    """Encoded times as a local clock shows them, to the microsecond."""
+    times = column.to_times(np.round(values * 1e6).astype(np.int64) * 1000 + column.origin)
     return (times.dt.tz_localize(None) if column.zone else times).to_numpy()
 
 
@@ -89,3 +87,31 @@ def _calendar(column: Column, stamps: Floats, step: float) -> str | None:
     if round(step / DAY) == 1 and np.is_busday(days).all() and np.ptp(days) >= np.timedelta64(7, "D"):
         return "weekday"
     return "day" if column.zone and np.ptp(wall_times(column, stamps) - days) == np.timedelta64(0) else None
+
+
+def calendar_parts(column: Column, values: Floats) -> dict[str, Floats]:
+    """The local hour, weekday (Monday is 0) and season (day of the year) of encoded times."""
+    absent = np.isnan(values)
+    times = wall_times(column, np.where(absent, 0, values))
+    days = times.astype("M8[D]")
+    parts = {
+        "hour": (times - days) / np.timedelta64(1, "h"),
+        "weekday": (days.astype(np.int64) + 3) % 7,
+        "season": (days - days.astype("M8[Y]")).astype(np.int64),
+    }
+    return {name: np.where(absent, np.nan, part) for name, part in parts.items()}
+
+
+def row_times(clock: Clock, stamps: Floats, lengths: np.ndarray) -> Floats:
+    """A time for each row, where several share a timestamp: hourly rows that carry only a date get their hour."""
+    if clock.rows_per_stamp == 1:
+        return stamps
+    rows = np.arange(len(stamps))
+    opens = np.diff(stamps, prepend=np.nan) != 0
+    opens[np.cumsum(lengths)[:-1]] = True
+    first = np.maximum.accumulate(np.where(opens, rows, 0))
+    place = rows - first
+    # A run may begin late in its first timestamp.
+    late = np.isin(first, np.cumsum(lengths) - lengths)
+    place += late * np.maximum(clock.rows_per_stamp - np.bincount(first)[first], 0)
+    return stamps + np.minimum(place / clock.rows_per_stamp, 1) * np.median(clock.steps)

@@ -86,7 +86,12 @@ class Schema:
             stamps = stamps[rows]
         values = np.empty((len(frame), len(self.modelled)), order="F")
         for j, column in enumerate(self.modelled):
-            values[:, j] = column.encode(frame[column.name])[rows]
+            try:
+                values[:, j] = column.encode(frame[column.name])[rows]
+            except (TypeError, ValueError) as error:
+                raise ValueError(
+                    f"column {column.name!r} should hold {column.role}s, as the real one does: {error}"
+                ) from None
         return Encoded(self, values, np.bincount(codes), rows, stamps)
 
     def stamps(self, runs: Sequence[Run]) -> Floats:

@@ -14,7 +14,6 @@ from synthmark.generators.arima import Terms
 from synthmark.generators.columnwise import LEVEL_POINTS
 from synthmark.kernels.checks import Floats
 
-
 CHECKSUM_NUMBERS = 4
 
 

@@ -1,5 +1,6 @@
 """Progress bars on a terminal's standard error. Quick work, and work inside other work, shows none."""
 
+import os
 import sys
 import threading
 import time
@@ -20,7 +21,10 @@ class Progress:
         self._lock = threading.Lock()
 
     def __enter__(self) -> "Progress":
-        self._shown = sys.stderr is not None and sys.stderr.isatty() and _display.acquire(blocking=False)
+        wanted = (
+            os.environ.get("SYNTHMARK_PROGRESS") != "0" and sys.stderr is not None and sys.stderr.isatty()
+        )
+        self._shown = wanted and _display.acquire(blocking=False)
         self._started = time.monotonic()
         return self
 

@@ -1,0 +1,3 @@
+from synthmark.cli import app
+
+app(prog_name="synthmark")

@@ -1,0 +1,1 @@
+"""run(tasks, executor), and evaluate() and compare() on top of it."""

@@ -1,0 +1,80 @@
+"""What every result shares: a plain record that is saved as results.json and drawn as report.html."""
+
+import hashlib
+import json
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synthmark.data.files import FilePath, write_text
+from synthmark.data.schema import Schema
+from synthmark.runtime.threads import get_threads
+
+FORMAT, VERSION = "synthmark results", 1
+
+
+class Result:
+    """`record` is plain data: all that the report needs."""
+
+    def __init__(self, record: dict[str, Any]) -> None:
+        self.record = record
+
+    @property
+    def verdict(self) -> str:
+        return " ".join([self.record["headline"], *self.record["verdict"]])
+
+    def to_json(self, path: FilePath) -> None:
+        write_text(json.dumps(self.record, allow_nan=False, ensure_ascii=False), path)
+
+    def to_html(self, path: FilePath) -> None:
+        """One file that needs no network."""
+        from synthmark.report.html import render
+
+        write_text(render(self.record), path)
+
+    def save(self, folder: FilePath) -> Path:
+        """Writes results.json and report.html into the folder, and returns the report's path."""
+        self.to_json(Path(folder, "results.json"))
+        self.to_html(report := Path(folder, "report.html"))
+        return report
+
+
+def new_record(kind: str, **contents: Any) -> dict[str, Any]:
+    machine = {
+        "system": platform.platform(),
+        "cores": os.cpu_count(),
+        "threads": get_threads(),
+        "python": platform.python_version(),
+    }
+    versions = {name: version(name) for name in ("synthmark", "numpy", "pandas", "lightgbm")}
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "type": kind,
+        "machine": machine,
+        "versions": versions,
+        **contents,
+    }
+
+
+def describe_data(frame: pd.DataFrame, schema: Schema, name: str | None) -> dict[str, Any]:
+    digest = hashlib.sha256(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes()).hexdigest()
+    return {
+        "name": name,
+        "rows": len(frame),
+        "columns": frame.shape[1],
+        "kind": schema.layout.kind,
+        "layout": str(schema.layout),
+        "identifiers": [str(column.name) for column in schema.columns if column.role == "identifier"],
+        "sha256": digest,
+    }
+
+
+def number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return float(value) if np.isfinite(value) else None

@@ -1,0 +1,20 @@
+"""LightGBM, imported late and with the settings that make it repeatable."""
+
+from typing import Any
+
+from synthmark.runtime.threads import get_threads
+
+
+def lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise ImportError(
+            f"LightGBM needs the system's OpenMP library ({error}); install libgomp1 on Linux, or libomp on macOS"
+        ) from error
+    return lightgbm
+
+
+def settings(seed: int, **others: Any) -> dict[str, Any]:
+    repeatable = {"seed": seed % 2**31, "deterministic": True, "force_col_wise": True}
+    return {"verbosity": -1, "num_threads": get_threads(), **repeatable, **others}

@@ -1,0 +1,72 @@
+"""Whole clouds of points: transport distance, 2-D maps, and the battery paper's three scores on such a map."""
+
+import numpy as np
+
+from synthmark import kernels
+from synthmark.kernels.checks import Floats
+from synthmark.metrics.applicability import require
+
+LINEAR_ENOUGH = 0.7
+
+
+def wasserstein(real: Floats, synthetic: Floats) -> float:
+    """The exact earth mover's distance. It holds all distances and takes cubic time: give a few thousand rows at most."""
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    require(len(real) and len(synthetic), "one side is empty")
+    costs = cdist(*(np.reshape(side, (len(side), -1)) for side in (real, synthetic)))
+    if len(real) == len(synthetic):  # a plain matching, which spares the seconds that POT takes to import
+        return float(costs[linear_sum_assignment(costs)].mean())
+    import ot
+
+    return float(ot.emd2([], [], costs, numItermax=10**8))
+
+
+def pca_map(real: Floats, *others: Floats) -> list[Floats]:
+    """Each set's coordinates on the real set's two principal axes."""
+    require(min(real.shape) >= 2, "a map needs two rows and two dimensions")
+    centre = real.mean(axis=0)
+    axes = np.linalg.svd(real - centre, full_matrices=False)[2][:2]
+    return [(side - centre) @ axes.T for side in (real, *others)]
+
+
+def tsne_map(real: Floats, synthetic: Floats, seed: int = 0) -> list[Floats]:
+    """One joint t-SNE map of both sets, since separate maps have no axes in common."""
+    from sklearn.manifold import TSNE
+
+    both = np.vstack([real, synthetic])
+    require(len(both) >= 10 and both.shape[1] >= 2, "a map needs ten rows and two dimensions")
+    points = TSNE(
+        perplexity=min(40, (len(both) - 1) / 3), init="random", random_state=seed % 2**32
+    ).fit_transform(both)
+    return np.split(points.astype(float), [len(real)])
+
+
+def correlation_change(real: Floats, synthetic: Floats) -> float:
+    """The relative change of the map's correlation when synthetic points join the real ones."""
+    alone, joined = (np.corrcoef(points.T)[0, 1] for points in (real, np.vstack([real, synthetic])))
+    require(
+        min(alone**2, joined**2) >= LINEAR_ENOUGH,
+        f"the map is not linear enough (R² is under {LINEAR_ENOUGH})",
+    )
+    return float(abs(alone - joined) / abs(alone))
+
+
+def map_dunn(real: Floats, synthetic: Floats) -> float:
+    """The least distance between the sets, over the real set's diameter."""
+    from scipy.spatial.distance import pdist
+
+    diameter = pdist(real).max(initial=0)
+    require(diameter > 0, "the real points coincide")
+    return float(kernels.knn(synthetic, real, 1)[0].min() / diameter)
+
+
+def map_silhouette(real: Floats, synthetic: Floats) -> float:
+    """The size of the real points' mean silhouette against the synthetic ones. Near 0, the sets mingle."""
+    from scipy.spatial.distance import cdist
+
+    require(len(real) >= 2 and len(synthetic), "it needs more rows")
+    own, other = cdist(real, real).sum(axis=1) / (len(real) - 1), cdist(real, synthetic).mean(axis=1)
+    require(np.maximum(own, other).all(), "the points coincide")
+    return float(abs(np.mean((other - own) / np.maximum(own, other))))

@@ -1,0 +1,49 @@
+"""The small LSTMs behind the discriminative and predictive scores."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from synthmark.kernels.checks import Floats
+from synthmark.nn.training import Update, adam, pick_device, seeded, train
+from synthmark.runtime.deadline import Deadline
+
+_DROPOUT, _LEARNING_RATE = 0.2, 1e-3
+
+
+def fit_judge(
+    x: Floats, y: Floats, test: Floats, *, classify: bool, hidden: int, layers: int, batch_size: int, iterations: int,
+    seed: int, device: str,
+) -> Floats:  # fmt: skip
+    """Trains on windows (..., time, features), and returns for the test windows a logit each, or a value for each step."""
+    target = pick_device(device)
+    with seeded(seed, target):
+        inputs, labels, unseen = (
+            torch.as_tensor(a, dtype=torch.float32, device=target) for a in (x, y, test)
+        )
+        cell = torch.nn.LSTM(x.shape[-1], hidden, layers, batch_first=True, dropout=_DROPOUT * (layers > 1))
+        head = torch.nn.Sequential(torch.nn.Dropout(_DROPOUT), torch.nn.Linear(hidden, 1))
+        network = torch.nn.ModuleList([cell, head]).to(target)
+
+        def answer(windows: torch.Tensor) -> torch.Tensor:
+            out = head(cell(windows.flatten(0, -3))[0]).reshape(windows.shape[:-1])
+            return out[..., -1] if classify else out.sigmoid()
+
+        criterion = functional.binary_cross_entropy_with_logits if classify else functional.l1_loss
+        update = Update(
+            "loss",
+            adam(network, _LEARNING_RATE),
+            lambda batch: criterion(answer(inputs[batch]), labels[batch]),
+        )
+        train(
+            [update],
+            rows=len(x),
+            batch_size=batch_size,
+            epochs=iterations,
+            deadline=Deadline(),
+            device=target,
+            rows_per_epoch=batch_size,
+        )
+        network.eval()
+        with torch.no_grad():
+            return answer(unseen).cpu().numpy().astype(np.float64)

@@ -1,0 +1,1 @@
+"""A module for each paper: its settings, its published figures and its tasks."""
