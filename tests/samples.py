@@ -22,14 +22,11 @@ def table(n=600, seed=0):
         {
             "age": age,
             "income": np.where(rng.random(n) < 0.1, np.nan, np.round(age * 50 + rng.gamma(2, 200, n), 2)),
-            "plan": pd.Categorical(
-                np.where(age + rng.normal(0, 8, n) > 60, "senior", rng.choice(["a", "b"], n))
-            ),
+            "plan": pd.Categorical(np.where(age + rng.normal(0, 8, n) > 60, "senior", rng.choice(["a", "b"], n))),
             "city": rng.choice(np.array(["Oslo", "Lima", "NA", None], object), n, p=[0.5, 0.3, 0.1, 0.1]),
             "active": rng.random(n) < 0.3,
             "visits": pd.array(np.where(rng.random(n) < 0.2, None, rng.poisson(2, n)), "Int64"),
-            "joined": pd.Timestamp("2020-01-01", tz="Europe/Oslo")
-            + pd.to_timedelta(rng.integers(0, 9000, n), "h"),
+            "joined": pd.Timestamp("2020-01-01", tz="Europe/Oslo") + pd.to_timedelta(rng.integers(0, 9000, n), "h"),
             **_awkward_columns(n),
         }
     )
@@ -55,11 +52,6 @@ def cycles(count=12, seed=0):
     for cycle in range(count):
         n = int(rng.integers(50, 70))
         volts = 4.2 - np.linspace(0, 1, n) ** 2 + rng.normal(0, 0.02, n)
-        columns = {
-            "cycle": cycle,
-            "second": 5 * np.arange(n),
-            "cell": "ab"[cycle % 2],
-            "volts": volts.round(2),
-        }
+        columns = {"cycle": cycle, "second": 5 * np.arange(n), "cell": "ab"[cycle % 2], "volts": volts.round(2)}
         curves.append(pd.DataFrame(columns | {"amps": rng.normal(2, 0.05, n).round(2)}))
     return pd.concat(curves, ignore_index=True)

@@ -35,28 +35,19 @@ class Study(StrEnum):
 KindOption = Annotated[Kind, typer.Option(help="Independent rows, or rows in time order.")]
 Time = Annotated[str | None, typer.Option(metavar="COL", help="The time column of a series.")]
 Entity = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL", help="A column that tells several series apart. Repeatable."),
+    list[str] | None, typer.Option(metavar="COL", help="A column that tells several series apart. Repeatable.")
 ]
-Target = Annotated[
-    str | None, typer.Option(metavar="COL", help="A column to predict, for the utility score.")
-]
+Target = Annotated[str | None, typer.Option(metavar="COL", help="A column to predict, for the utility score.")]
 Roles = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL=ROLE", help="Take a column as number, time, category or identifier."),
+    list[str] | None, typer.Option(metavar="COL=ROLE", help="Take a column as number, time, category or identifier.")
 ]
 Seed = Annotated[int | None, typer.Option(min=0, help="The same seed gives the same result.")]
-Folder = Annotated[
-    Path, typer.Option("--output", "-o", metavar="DIR", help="Where report.html and results.json go.")
-]
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where report.html and results.json go.")]
 TimeLimit = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="For each fit.")]
 Missing = Annotated[
-    list[str] | None,
-    typer.Option(metavar="VALUE", help="A value that means no value, such as -200. Repeatable."),
+    list[str] | None, typer.Option(metavar="VALUE", help="A value that means no value, such as -200. Repeatable.")
 ]
-DayFirst = Annotated[
-    bool | None, typer.Option("--day-first/--month-first", help="For dates that could be either.")
-]
+DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="For dates that could be either.")]
 Decimal = Annotated[
     str | None, typer.Option(metavar="MARK", help="The decimal mark, for numbers that could have either.")
 ]
@@ -81,9 +72,7 @@ def compare(
     file: Annotated[
         Path | None, typer.Argument(help="CSV, TSV, Parquet or xlsx. Without one, an example is used.")
     ] = None,
-    methods: Annotated[
-        str | None, typer.Option(metavar="A,B", help="By default, all that suit the data.")
-    ] = None,
+    methods: Annotated[str | None, typer.Option(metavar="A,B", help="By default, all that suit the data.")] = None,
     output: Folder = REPORT_FOLDER,
     kind: KindOption = Kind.auto,
     time: Time = None,
@@ -108,13 +97,10 @@ def compare(
         real, chosen, name = _reader(missing, dayfirst, decimal)(file), kind.value, file.name
     layout = _layout(real, name, chosen, time, entity, role)
     names = None if methods is None else [method for method in methods.split(",") if method.strip()]
-    board = sm.compare(
-        real, names, seed, **layout, target=target, repeats=repeats, time_limit=time_limit, name=name
-    )
+    board = sm.compare(real, names, seed, **layout, target=target, repeats=repeats, time_limit=time_limit, name=name)
     shown = [
         tables.leaderboard(
-            board.record,
-            ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *tables.COSTS],
+            board.record, ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *tables.COSTS]
         )
     ]
     if tables.with_values(board.record, tables.WHOLE_SERIES):
@@ -130,16 +116,11 @@ def generate(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file.")
     ],
-    method: Annotated[
-        str | None, typer.Option(help=f"See `synthmark methods`.  [default: {DEFAULT_METHOD}]")
-    ] = None,
+    method: Annotated[str | None, typer.Option(help=f"See `synthmark methods`.  [default: {DEFAULT_METHOD}]")] = None,
     rows: Annotated[int | None, typer.Option(min=1, help="By default, as many as the input has.")] = None,
-    entities: Annotated[
-        int | None, typer.Option(min=1, help="Whole new entities, in place of --rows.")
-    ] = None,
+    entities: Annotated[int | None, typer.Option(min=1, help="Whole new entities, in place of --rows.")] = None,
     given: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL=VALUE", help="Only such rows; LOW..HIGH is a range. Repeatable."),
+        list[str] | None, typer.Option(metavar="COL=VALUE", help="Only such rows; LOW..HIGH is a range. Repeatable.")
     ] = None,
     save_model: Annotated[
         Path | None, typer.Option(metavar="FILE.synth", help="Keep the model, to sample from it later.")
@@ -176,9 +157,7 @@ def generate(
     else:
         model = sm.generator(method or DEFAULT_METHOD, random_state=seed, time_limit=time_limit)
         if model.method.control:
-            raise ValueError(
-                f"{model.name} is a control: it hands out real data, so generate does not offer it"
-            )
+            raise ValueError(f"{model.name} is a control: it hands out real data, so generate does not offer it")
         if save_model and model.holds_real_data:
             raise ValueError(f"{model.name} holds real data, so it cannot be saved")
         model.fit(_reader(missing, dayfirst, decimal)(file), kind.value, time, entity, _pairs(role, "--role"))
@@ -205,9 +184,7 @@ def evaluate(
     target: Target = None,
     role: Roles = None,
     seed: Seed = 0,
-    slow: Annotated[
-        bool, typer.Option("--slow", help="Add the t-SNE and LSTM scores, which take minutes.")
-    ] = False,
+    slow: Annotated[bool, typer.Option("--slow", help="Add the t-SNE and LSTM scores, which take minutes.")] = False,
     missing: Missing = None,
     dayfirst: DayFirst = None,
     decimal: Decimal = None,
@@ -220,14 +197,7 @@ def evaluate(
     frame, fake, held = read(real), read(synthetic), holdout and read(holdout)
     layout = _layout(frame, real.name, kind.value, time, entity, role)
     result = sm.evaluate(
-        frame,
-        fake,
-        held,
-        target,
-        **layout,
-        slow=slow,
-        random_state=seed,
-        name=f"{synthetic.name} against {real.name}",
+        frame, fake, held, target, **layout, slow=slow, random_state=seed, name=f"{synthetic.name} against {real.name}"
     )
     _finish(result, output, [tables.scores(result.record, explained=False)])
 
@@ -237,13 +207,9 @@ def reproduce(
     study: Study,
     data: Annotated[
         Path | None,
-        typer.Option(
-            metavar="PATH", help="A folder or file of real data; else SYNTHMARK_DATA, else simulations."
-        ),
+        typer.Option(metavar="PATH", help="A folder or file of real data; else SYNTHMARK_DATA, else simulations."),
     ] = None,
-    full: Annotated[
-        bool, typer.Option("--full", help="Follow the paper's protocol, which takes hours.")
-    ] = False,
+    full: Annotated[bool, typer.Option("--full", help="Follow the paper's protocol, which takes hours.")] = False,
     output: Folder = REPORT_FOLDER,
     seed: Seed = 0,
 ) -> None:
@@ -320,9 +286,7 @@ def _require_apart(outputs: list[Path | None], inputs: list[Path | None]) -> Non
     for output in filter(None, outputs):
         if output.is_dir():
             raise ValueError(f"{output} is a folder, not a file")
-        if output.exists() and any(
-            source.exists() and output.samefile(source) for source in filter(None, inputs)
-        ):
+        if output.exists() and any(source.exists() and output.samefile(source) for source in filter(None, inputs)):
             raise ValueError(f"{output} is the input, and would be overwritten; choose another name")
 
 

@@ -13,9 +13,7 @@ def lag_one(x):
     return np.corrcoef(x[1:], x[:-1])[0, 1]
 
 
-@pytest.mark.parametrize(
-    ("name", "options"), [("arima", {}), ("svr", {"C": 1, "lags": 2}), ("lstm", {"epochs": 10})]
-)
+@pytest.mark.parametrize(("name", "options"), [("arima", {}), ("svr", {"C": 1, "lags": 2}), ("lstm", {"epochs": 10})])
 def test_an_autoregression_is_learned(name, options):
     x = 50 + k.simulate_arima(3000, ar=[0.8], sigma=2, random_state=0)
     fake = sm.generator(name, random_state=0, **options).fit(x).sample(8000)
@@ -37,9 +35,7 @@ def test_the_numpy_lstm_step_is_torchs(rng):
     cell = torch.nn.LSTM(1, 7)
     state = [weights["input"][:, None], weights["recurrent"].T, weights["bias"], 0 * weights["bias"]]
     cell.load_state_dict(dict(zip(cell.state_dict(), map(torch.tensor, state), strict=True)))
-    expected = (
-        cell(torch.tensor(x[..., None]).float())[0].detach().numpy() @ weights["output"] + weights["offset"]
-    )
+    expected = cell(torch.tensor(x[..., None]).float())[0].detach().numpy() @ weights["output"] + weights["offset"]
     predict = model._predictor(weights, x[0])
     np.testing.assert_allclose([predict(row) for row in x], expected, atol=1e-6)
 
@@ -55,9 +51,7 @@ def test_each_control_keeps_and_destroys_what_it_says(rng):
     x = k.simulate_arima(1000, ar=[0.9], random_state=0)
     real = np.column_stack([x, x + rng.normal(0, 0.3, 1000)])
     fake = {
-        m.name: sm.generator(m.name, random_state=0, repair=False).fit(real).sample()
-        for m in sm.methods()
-        if m.control
+        m.name: sm.generator(m.name, random_state=0, repair=False).fit(real).sample() for m in sm.methods() if m.control
     }
     assert {name: lag_one(f[:, 0]) > 0.8 for name, f in fake.items()} == {
         "bootstrap": True,

@@ -74,9 +74,7 @@ def test_saving(name, shape, tmp_path):
         assert not list(tmp_path.iterdir())
         return
     model.save(path)
-    pd.testing.assert_frame_equal(
-        sm.load(path).sample(1500, random_state=1), model.sample(1500, random_state=1)
-    )
+    pd.testing.assert_frame_equal(sm.load(path).sample(1500, random_state=1), model.sample(1500, random_state=1))
     with zipfile.ZipFile(path) as archive:
         content = b"".join(archive.read(entry) for entry in archive.namelist())
     assert not any(secret.encode() in content for secret in real.get("email", []))
@@ -116,15 +114,7 @@ def test_whole_new_entities(name):
 
 @pytest.mark.parametrize("name", SERIES_NAMES)
 @pytest.mark.parametrize(
-    "x",
-    [
-        [3.5],
-        [1.0, 2.5],
-        [1, 5, 2, 4, 3],
-        np.full(40, 0.1),
-        np.arange(60.0),
-        [1, np.nan, np.nan, 4, 2, np.nan, 3.0],
-    ],
+    "x", [[3.5], [1.0, 2.5], [1, 5, 2, 4, 3], np.full(40, 0.1), np.arange(60.0), [1, np.nan, np.nan, 4, 2, np.nan, 3.0]]
 )
 def test_short_constant_and_gappy_arrays(name, x):
     fake = make(name).fit(np.array(x), kind="series").sample(90)
@@ -146,9 +136,7 @@ def test_the_time_limit_cuts_the_work(name):
     make(name).fit(real[:50])  # imports are not under test
     started = time.process_time()
     model = sm.generator(name, time_limit=0.05).fit(real)
-    assert (
-        time.process_time() - started < 3
-    )  # without the limit, the slow methods take 10 to 100 times as long
+    assert time.process_time() - started < 3  # without the limit, the slow methods take 10 to 100 times as long
     assert model.sample(10).notna().all(axis=None)
 
 
@@ -163,10 +151,6 @@ def test_misuse_is_named(name):
     with pytest.raises(ValueError, match="'a' holds an infinite"):
         make(name).fit(pd.DataFrame({"a": [1, np.inf]}))
     model = make(name).fit(np.arange(40.0).reshape(20, 2))
-    for arguments, message in [
-        ({"n": -1}, "n must"),
-        ({"n": 10**12}, "limit"),
-        ({"entities": 2}, "no entities"),
-    ]:
+    for arguments, message in [({"n": -1}, "n must"), ({"n": 10**12}, "limit"), ({"entities": 2}, "no entities")]:
         with pytest.raises(ValueError, match=message):
             model.sample(**arguments)

@@ -20,9 +20,7 @@ def pvsgen(x, **options):
 
 def test_eta_is_the_papers_sigmoid():
     for count in (0, 30, 50, 100):
-        assert Threshold(0.85, 0.95, 100).eta(count) == pytest.approx(
-            0.95 - 0.1 / (1 + np.exp(-(count - 50) / 10))
-        )
+        assert Threshold(0.85, 0.95, 100).eta(count) == pytest.approx(0.95 - 0.1 / (1 + np.exp(-(count - 50) / 10)))
 
 
 def test_it_splits_at_the_changes_and_flags_every_leaf(regimes):
@@ -48,9 +46,7 @@ def test_each_limit_ends_the_splitting(regimes):
 
 def test_every_draw_has_the_real_mean_and_end_levels(regimes, rng):
     for node in pvsgen(regimes, series_por=None).tree().walk():
-        np.testing.assert_allclose(
-            pinned_levels(node.draw(3, rng)), [pinned_levels(node.empirical)] * 3, atol=1e-5
-        )
+        np.testing.assert_allclose(pinned_levels(node.draw(3, rng)), [pinned_levels(node.empirical)] * 3, atol=1e-5)
 
 
 def test_an_exact_ramp_comes_back():

@@ -27,9 +27,7 @@ def test_published_fits(data_dir):
     series = pd.read_csv(data_dir / "arima_classics.csv").groupby("series")["value"]
     for row in pd.read_csv(data_dir / "arima_published.csv").fillna("").itertuples():
         x = series.get_group(row.series)
-        model = k.fit_arima(
-            x, (row.p, row.d, row.q), seasonal_order=(row.P, row.D, row.Q), season_length=row.m
-        )
+        model = k.fit_arima(x, (row.p, row.d, row.q), seasonal_order=(row.P, row.D, row.Q), season_length=row.m)
         published = [float(term.split("=")[1]) for term in row.coefficients.split()]
         np.testing.assert_allclose(np.r_[model.ar, model.ma, model.seasonal_ma], published, atol=3e-3)
         assert model.loglik == pytest.approx(row.loglik, abs=0.02)
@@ -48,19 +46,13 @@ def test_likelihood_and_forecasts_are_those_of_the_full_normal(p, q, P, Q, seed)
     if np.all(ar_roots < 0.999):  # else the twin's impulse response is too short
         w = x - model.constant
         assert model.loglik == pytest.approx(naive.arma_loglik(w, ar, ma), abs=1e-4)
-        np.testing.assert_allclose(
-            model.forecast(9) - model.constant, naive.arma_forecast(w, ar, ma, 9), atol=1e-5
-        )
-        assert model.fitted[20] - model.constant == pytest.approx(
-            naive.arma_forecast(w[:20], ar, ma, 1)[0], abs=1e-5
-        )
+        np.testing.assert_allclose(model.forecast(9) - model.constant, naive.arma_forecast(w, ar, ma, 9), atol=1e-5)
+        assert model.fitted[20] - model.constant == pytest.approx(naive.arma_forecast(w[:20], ar, ma, 1)[0], abs=1e-5)
 
 
 def test_no_general_optimiser_improves_on_the_fit():
     x = k.simulate_arima(60, ar=[0.6], ma=[0.4], random_state=2)
-    best = optimize.minimize(
-        lambda v: -naive.arma_loglik(x - v[2], v[:1], v[1:2]), [0.1, 0.1, 0], method="Nelder-Mead"
-    )
+    best = optimize.minimize(lambda v: -naive.arma_loglik(x - v[2], v[:1], v[1:2]), [0.1, 0.1, 0], method="Nelder-Mead")
     model = k.fit_arima(x, (1, 0, 1))
     assert model.loglik == pytest.approx(-best.fun, abs=1e-5)
     np.testing.assert_allclose(np.r_[model.ar, model.ma, model.constant], best.x, atol=2e-3)
@@ -81,9 +73,7 @@ def test_seasonal_forecasts_and_intervals_match_statsmodels(rng):
 
 def test_a_model_recovers_from_its_own_simulation():
     model = k.fit_arima(
-        np.arange(400) / 2 + k.simulate_arima(400, ar=[0.7], d=1, random_state=0),
-        (1, 1, 0),
-        include_drift=True,
+        np.arange(400) / 2 + k.simulate_arima(400, ar=[0.7], d=1, random_state=0), (1, 1, 0), include_drift=True
     )
     path = pickle.loads(pickle.dumps(model)).simulate(100_000, random_state=1)
     again = k.fit_arima(path, (1, 1, 0), include_drift=True)
@@ -148,9 +138,7 @@ def test_very_short_series_forecast_their_mean(x):
     assert k.auto_arima(x).forecast(1)[0] == pytest.approx(np.mean(x))
 
 
-@given(
-    st.lists(st.sampled_from([0, 0, 1, -1, 1e-9, 1e9]), min_size=1, max_size=40), st.sampled_from([1, 2, 5])
-)
+@given(st.lists(st.sampled_from([0, 0, 1, -1, 1e-9, 1e9]), min_size=1, max_size=40), st.sampled_from([1, 2, 5]))
 def test_awkward_series_give_finite_models(x, m):
     model = k.auto_arima(x, season_length=m)
     assert np.isfinite(np.r_[*model.forecast_interval(3, 95), model.simulate(9, 0), model.residuals]).all()

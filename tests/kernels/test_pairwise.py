@@ -45,20 +45,14 @@ def test_neighbours_equal_brute_force_exactly(repeat, sets, count):
 def test_sums_equal_brute_force(sets, gamma, clusters):
     real, synthetic = sets
     labels = np.random.default_rng(0).permutation(np.r_[np.arange(len(real) - 1) % clusters, 99])
-    assert k.mmd(real, synthetic, gamma=gamma) == pytest.approx(
-        naive.mmd(real, synthetic, gamma), rel=1e-7, abs=1e-11
-    )
+    assert k.mmd(real, synthetic, gamma=gamma) == pytest.approx(naive.mmd(real, synthetic, gamma), rel=1e-7, abs=1e-11)
     assert k.silhouette(real, labels) == pytest.approx(naive.silhouette(real, labels), abs=1e-8)
     assert k.dunn(real, labels) == pytest.approx(naive.dunn(real, labels), rel=1e-7)
 
 
 @pytest.mark.parametrize("d", [3, 170])
 def test_many_tiles_on_any_number_of_threads(d, rng, set_threads):
-    real, synthetic, labels = (
-        rng.normal(size=(3300, d)),
-        rng.normal(0.1, size=(3100, d)),
-        rng.integers(3, size=3300),
-    )
+    real, synthetic, labels = (rng.normal(size=(3300, d)), rng.normal(0.1, size=(3100, d)), rng.integers(3, size=3300))
     results = []
     for threads in (1, 3):
         set_threads(threads)
@@ -74,9 +68,7 @@ def test_many_tiles_on_any_number_of_threads(d, rng, set_threads):
     assert results[0][0] == naive.prdc(real, synthetic, 5)
     expected = [naive.mmd(real, synthetic, 1 / d), silhouette_score(real, labels), naive.dunn(real, labels)]
     assert results[0][1:] == pytest.approx(expected, rel=1e-6)
-    np.testing.assert_array_equal(
-        k.knn(real[:20], synthetic, 3100)[1], naive.knn(real[:20], synthetic, 3100)[1]
-    )
+    np.testing.assert_array_equal(k.knn(real[:20], synthetic, 3100)[1], naive.knn(real[:20], synthetic, 3100)[1])
 
 
 def test_many_points_in_few_columns(rng):
@@ -91,9 +83,7 @@ def test_units_do_not_matter(scale, d, rng):
     real, synthetic = rng.normal(size=(2, 60, d))
     assert k.prdc(real * scale, synthetic * scale) == k.prdc(real, synthetic)
     assert k.mmd(real * scale, synthetic * scale) == pytest.approx(k.mmd(real, synthetic))
-    np.testing.assert_array_equal(
-        k.knn(real * scale, synthetic * scale, 2)[0], k.knn(real, synthetic, 2)[0] * scale
-    )
+    np.testing.assert_array_equal(k.knn(real * scale, synthetic * scale, 2)[0], k.knn(real, synthetic, 2)[0] * scale)
 
 
 def test_closed_forms():

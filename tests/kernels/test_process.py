@@ -16,7 +16,10 @@ def run(code, **env):
 
 
 def test_the_import_is_light():
-    code = "import sys, synthmark.kernels; print({'pandas', 'sklearn', 'numba', 'torch', 'scipy', 'pyfftw'} & set(sys.modules))"
+    code = (
+        "import sys, synthmark.kernels; print({'pandas', 'sklearn', 'numba', 'torch', 'scipy', 'pyfftw'} & "
+        "set(sys.modules))"
+    )
     assert run(code) == "set()"
 
 

@@ -18,9 +18,7 @@ RULES = [{"n_bkps": 0}, {"n_bkps": 1}, {"n_bkps": 3}, {"pen": 0.7071}, {"pen": 9
 def test_equals_exact_arithmetic(n, columns, rule, min_size, jump, ties, seed):
     rng = np.random.default_rng(seed)
     x = rng.integers(0, 3, (n, columns)) if ties else rng.normal(size=(n, columns)).cumsum(0)
-    assert k.binseg(x, **rule, min_size=min_size, jump=jump) == naive.binseg(
-        x, **rule, min_size=min_size, jump=jump
-    )
+    assert k.binseg(x, **rule, min_size=min_size, jump=jump) == naive.binseg(x, **rule, min_size=min_size, jump=jump)
 
 
 @pytest.mark.parametrize("jump", [1, 5])
@@ -41,9 +39,7 @@ def test_planted_changes_in_any_units(scale, offset, rng):
 def test_small_steps_beside_a_huge_one():
     x = np.repeat([0, 1e-3, 1e12, 1e12 + 1e-3, 0.1], 3000)
     ends = [3000, 6000, 9000, 12_000, 15_000]
-    assert (
-        k.binseg(x, pen=1e-6) == k.binseg(x, epsilon=0) == k.binseg(x, n_bkps=4) == k.binseg(x, pen=0) == ends
-    )
+    assert k.binseg(x, pen=1e-6) == k.binseg(x, epsilon=0) == k.binseg(x, n_bkps=4) == k.binseg(x, pen=0) == ends
 
 
 def test_constants_ramps_and_short_series():

@@ -22,18 +22,14 @@ def test_the_noise_is_independent_and_normal_into_the_tails():
 def test_paths_follow_the_recursion(ar, ma, d):
     noise = k.simulate_arima(1500, sigma=2.0, random_state=5)
     path = np.diff(k.simulate_arima(1500, ar=ar, ma=ma, d=d, sigma=2.0, random_state=5), d, prepend=[0] * d)
-    np.testing.assert_allclose(
-        k.filter_arima(noise[:50], ar=ar, ma=ma, d=d), naive.arima_filter(noise[:50], ar, ma, d)
-    )
+    np.testing.assert_allclose(k.filter_arima(noise[:50], ar=ar, ma=ma, d=d), naive.arima_filter(noise[:50], ar, ma, d))
     # The twin starts from zero, which a stationary process forgets.
     np.testing.assert_allclose(path[900:], naive.arima_filter(noise, ar, ma)[900:], atol=1e-5)
 
 
 def test_the_state_carries_across_blocks():
     ar, ma = [0.5, 0, 0, 0.2], [0.4, 0, -0.3]
-    noise, path = (
-        k.simulate_arima(400_000, **terms, random_state=1) for terms in ({}, {"ar": ar, "ma": ma, "d": 1})
-    )
+    noise, path = (k.simulate_arima(400_000, **terms, random_state=1) for terms in ({}, {"ar": ar, "ma": ma, "d": 1}))
     expected = signal.lfilter([1, *ma], [1, *(-np.array(ar))], noise)
     np.testing.assert_allclose(np.diff(path)[500:], expected[501:], atol=1e-9)
 

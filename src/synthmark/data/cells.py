@@ -34,8 +34,7 @@ def typed_frame(
         header = _has_header(columns)
     names = _names([column[0].as_py() if header else None for column in columns])
     texts = [
-        _null_where(column[header:], pc.is_in(column[header:], pa.array(missing, pa.string())))
-        for column in columns
+        _null_where(column[header:], pc.is_in(column[header:], pa.array(missing, pa.string()))) for column in columns
     ]
     if len(texts[0]) == 0:
         raise ValueError("it has a header but no rows")
@@ -86,9 +85,7 @@ def _is_value(text: str) -> bool:
 
 def _has_header(columns: list[pa.ChunkedArray]) -> bool:
     """The first row is data only where it fits every column below it."""
-    if len(columns) > 1 and [column[0].as_py() for column in columns] == [
-        str(i) for i in range(len(columns))
-    ]:
+    if len(columns) > 1 and [column[0].as_py() for column in columns] == [str(i) for i in range(len(columns))]:
         return True
     blanks, fits = set(_BLANKS.to_pylist()), False
     for column in columns:
@@ -113,9 +110,7 @@ def _names(cells: list[str | None]) -> list[str]:
     return names
 
 
-def _read_numbers(
-    names: list[str], columns: list[pa.ChunkedArray], decimal: str | None
-) -> dict[str, pd.Series]:
+def _read_numbers(names: list[str], columns: list[pa.ChunkedArray], decimal: str | None) -> dict[str, pd.Series]:
     """The numeric columns. One that reads either way, as 1,234 does, follows the file's other columns."""
     readings = {}
     for name, column in zip(names, columns, strict=True):
@@ -123,9 +118,7 @@ def _read_numbers(
             readings[name] = (column, ["."])
             continue
         head = column.drop_null()[:100]
-        if not pc.any(pc.match_substring_regex(head, r"^\W*\d")).as_py() or looks_like_a_date(
-            head[0].as_py()
-        ):
+        if not pc.any(pc.match_substring_regex(head, r"^\W*\d")).as_py() or looks_like_a_date(head[0].as_py()):
             continue
         if pc.any(pc.match_substring_regex(head, _SYMBOLS + "|^−")).as_py():
             column = pc.replace_substring(pc.replace_substring_regex(column, _SYMBOLS, ""), "−", "-")
@@ -133,16 +126,12 @@ def _read_numbers(
             # Postcodes keep their zeros, and long keys all their digits.
             if _matches(column, r"^[-+]?(0|[1-9]\d{0,17}|[1-8]\d{18})$"):
                 readings[name] = (column, [])
-        elif marks := [
-            mark for mark in ([decimal] if decimal else _NUMBER) if _matches(column, _NUMBER[mark])
-        ]:
+        elif marks := [mark for mark in ([decimal] if decimal else _NUMBER) if _matches(column, _NUMBER[mark])]:
             readings[name] = (column, marks)
         else:
             _refuse_stray_text(name, column)
 
-    certain = {
-        marks[0] for column, marks in readings.values() if len(marks) == 1 and column.null_count < len(column)
-    }
+    certain = {marks[0] for column, marks in readings.values() if len(marks) == 1 and column.null_count < len(column)}
     numbers = {}
     for name, (column, marks) in readings.items():
         if len(marks) == 2:
@@ -162,9 +151,7 @@ def _to_numbers(column: pa.ChunkedArray, mark: str | None) -> pd.Series:
         column = pc.replace_substring_regex(column, f"[{_GROUP_MARKS[mark]}]", "")
         mark = None if _matches(column, r"^[-+]?\d{1,18}$") else mark
     if mark:
-        return (
-            (pc.replace_substring(column, ",", ".") if mark == "," else column).cast(pa.float64()).to_pandas()
-        )
+        return (pc.replace_substring(column, ",", ".") if mark == "," else column).cast(pa.float64()).to_pandas()
     whole = pc.utf8_ltrim(column, "+").cast(pa.int64())
     return whole.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if whole.null_count else None)
 

@@ -15,9 +15,7 @@ from synthmark.kernels.checks import Floats
 Role = Literal["number", "time", "category", "identifier"]
 
 _TICKS = [86_400 * 10**9, 3600 * 10**9, 60 * 10**9, 10**9, 10**6, 10**3, 1]  # in nanoseconds
-_KEY_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|iban|e-?mail|phone|passport)$|^index$)|[a-z](Id|ID)$"
-)
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|iban|e-?mail|phone|passport)$|^index$)|[a-z](Id|ID)$")
 _NUMBERED_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|code|account|mrn)($|[\W_])|^column_1$")
 _PERSONAL_NAME = re.compile(r"(?i)name$|address|e-?mail|phone|comment|note")
 
@@ -78,9 +76,7 @@ class Column:
                 raise ValueError(
                     f"column {self.name!r} would pass the year 2262, where timestamps end; ask for fewer rows"
                 )
-            return self.decode_times(
-                self.to_times(ticks.astype(np.int64) * self.tick + self.origin).mask(absent)
-            )
+            return self.decode_times(self.to_times(ticks.astype(np.int64) * self.tick + self.origin).mask(absent))
         if types.is_integer_dtype(self.dtype):
             return _whole_numbers(values, self.dtype)
         return pd.Series(values).astype(self.dtype)
@@ -112,9 +108,7 @@ class Column:
             spelling = None if self.spelling == "date" else self.spelling
             values = pd.to_datetime(values, format=spelling, utc=self.zone is not None)
         if self.zone and values.dt.tz is None:
-            return values.dt.tz_localize(
-                self.zone, ambiguous=np.zeros(len(values), bool), nonexistent="shift_forward"
-            )
+            return values.dt.tz_localize(self.zone, ambiguous=np.zeros(len(values), bool), nonexistent="shift_forward")
         return values
 
 
@@ -146,7 +140,7 @@ def describe(values: pd.Series, role: Role | None = None) -> Column:
     dtype = values.dtype
     name = f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype)
     column = Column(values.name, role or "category", name, 1 - len(present) / len(values))
-    content = types.infer_dtype(present) if dtype == object or types.is_string_dtype(dtype) else ""
+    content = types.infer_dtype(present) if types.is_string_dtype(dtype) else ""
     numeric = dtype.kind in "iuf" or content in ("integer", "floating", "mixed-integer-float", "decimal")
     if dtype.kind == "c":
         raise ValueError(f"column {values.name!r} holds complex numbers; split it into two columns")
@@ -182,17 +176,11 @@ def _is_identifier(present: pd.Series, numeric: bool) -> bool:
     try:
         distinct = present.nunique()
     except TypeError:
-        raise ValueError(
-            f"column {name!r} holds lists or other containers; give each cell one value"
-        ) from None
+        raise ValueError(f"column {name!r} holds lists or other containers; give each cell one value") from None
     if numeric:
         if keyed:
             return bool((present % 1 == 0).all()) and (distinct == rows or distinct > 20)
-        return (
-            distinct > max(20, 0.9 * rows)
-            and present.min() >= 10**4
-            and _NUMBERED_NAME.search(name) is not None
-        )
+        return distinct > max(20, 0.9 * rows) and present.min() >= 10**4 and _NUMBERED_NAME.search(name) is not None
     if distinct == rows or (distinct > 20 and (keyed or distinct > 0.3 * rows)):
         return True
     return distinct > max(20, 0.05 * rows) and _PERSONAL_NAME.search(name) is not None

@@ -26,13 +26,9 @@ def example(name: str) -> Example:
 
     if name == "series":
         frame = co2.load_pandas().data.rename_axis("week").reset_index()
-        return Example(
-            frame, name, "weekly CO2 at Mauna Loa (Keeling and Whorf), as shipped with statsmodels"
-        )
+        return Example(frame, name, "weekly CO2 at Mauna Loa (Keeling and Whorf), as shipped with statsmodels")
     if name == "table":
-        return Example(
-            fair.load_pandas().data, name, "Fair's 1974 marriage survey, as shipped with statsmodels"
-        )
+        return Example(fair.load_pandas().data, name, "Fair's 1974 marriage survey, as shipped with statsmodels")
     raise ValueError(f"the examples are 'series' and 'table'; got {name!r}")
 
 
@@ -70,10 +66,7 @@ def _motion(sensor: str) -> list[_SensorFile]:
 _SENSOR_FILES = {
     "gas": [
         _SensorFile("gas_enose_uma.parquet", r"^s\d$", ("recording",)),
-        *(
-            _SensorFile(name, "^PT08", missing=("-200",))
-            for name in ("gas_air_quality.parquet", "AirQualityUCI.csv")
-        ),
+        *(_SensorFile(name, "^PT08", missing=("-200",)) for name in ("gas_air_quality.parquet", "AirQualityUCI.csv")),
     ],
     "temperature": _house(r"^T\d$"),
     "humidity": _house(r"^RH_\d$"),
@@ -96,8 +89,7 @@ def sensors(path: Path | None) -> list[Sensor]:
         ][:6]
     else:
         present = {
-            kind: [file for file in files if (path / file.name).exists()]
-            for kind, files in _SENSOR_FILES.items()
+            kind: [file for file in files if (path / file.name).exists()] for kind, files in _SENSOR_FILES.items()
         }
         found = [_read_sensor(kind, path, files[0]) for kind, files in present.items() if files]
     if not found:
@@ -110,13 +102,9 @@ def sensors(path: Path | None) -> list[Sensor]:
 
 def _read_sensor(kind: str, folder: Path, file: _SensorFile) -> Sensor:
     frame = read(folder / file.name, missing=file.missing, dayfirst=True)
-    recordings = (
-        [rows for _, rows in frame.groupby(list(file.entity), sort=False)] if file.entity else [frame]
-    )
+    recordings = [rows for _, rows in frame.groupby(list(file.entity), sort=False)] if file.entity else [frame]
     runs = [
-        bridge(x)
-        for rows in recordings
-        for x in rows.filter(regex=file.columns).to_numpy(float, na_value=np.nan).T
+        bridge(x) for rows in recordings for x in rows.filter(regex=file.columns).to_numpy(float, na_value=np.nan).T
     ]
     return Sensor(kind, file.name, runs)
 

@@ -6,7 +6,8 @@ from datetime import datetime
 import pandas as pd
 
 _LOOKS_LIKE_A_DATE = re.compile(
-    r"\d{4}-\d\d$|\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b|\d{4}-\d\d-\d\dT|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d\d|[A-Za-z]{3,9} \d{1,2},? \d{4}"
+    r"\d{4}-\d\d$|\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b|\d{4}-\d\d-\d\dT"
+    r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d\d|[A-Za-z]{3,9} \d{1,2},? \d{4}"
 )
 _UNAMBIGUOUS = [
     *(f"%Y{s}%m{s}%d" for s in "-/."),
@@ -17,10 +18,7 @@ _UNAMBIGUOUS = [
 _DAY_FIRST = [f"%d{s}%m{s}{year}" for s in "/.-" for year in ("%Y", "%y")]
 _MONTH_FIRST = [f"%m{s}%d{s}{year}" for s in "/.-" for year in ("%Y", "%y")]
 _CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p", "%H.%M.%S"]
-_TIMES = [
-    "",
-    *(gap + clock + zone for gap in (" ", "T", ", ") for clock in _CLOCKS for zone in ("", "%z", " %Z")),
-]
+_TIMES = ["", *(gap + clock + zone for gap in (" ", "T", ", ") for clock in _CLOCKS for zone in ("", "%z", " %Z"))]
 _MOSTLY = 0.9
 
 
@@ -56,7 +54,8 @@ def parse_dates(texts: pd.Series, dayfirst: bool | None = None) -> tuple[pd.Seri
 
 def _parse(texts: pd.Series, patterns: list[str]) -> tuple[pd.Series, str]:
     """Reads each spelling in turn: spreadsheets drop the seconds, or the time at midnight."""
-    parts, spellings, left = [], [], texts
+    parts: list[pd.Series] = []
+    spellings, left = [], texts
     for _ in range(8):
         if left.empty:
             break

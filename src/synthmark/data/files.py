@@ -95,14 +95,9 @@ def _text_cells(path: Path) -> list[pa.ChunkedArray]:
 
     table = pyarrow.csv.read_csv(
         io.BytesIO(text.encode()),
-        pyarrow.csv.ReadOptions(
-            column_names=names, skip_rows=title_lines, use_threads=False, block_size=1 << 24
-        ),
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=title_lines, use_threads=False, block_size=1 << 24),
         pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=width > 1,
-            invalid_row_handler=skip_blank,
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=width > 1, invalid_row_handler=skip_blank
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
@@ -119,7 +114,9 @@ def _dialect(sample: str) -> tuple[str, int, int]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "sample.csv")
         copy.write_text("".join(line for line in io.StringIO(sample) if line.strip()), encoding="utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, quote = '\"', comment = '')"
+        query = (
+            "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, quote = '\"', comment = '')"
+        )
         try:
             (separator,) = duckdb.connect().execute(query, [str(copy)]).fetchall()[0]
         except duckdb.Error as error:

@@ -28,22 +28,16 @@ class Layout:
         if self.kind == "table":
             return "a table of independent rows"
         order = "in row order" if self.time is None else f"ordered by {self.time!r}"
-        return f"a series {order}" + (
-            f", with entities in {', '.join(map(repr, self.entity))}" if self.entity else ""
-        )
+        return f"a series {order}" + (f", with entities in {', '.join(map(repr, self.entity))}" if self.entity else "")
 
 
 def find_column(frame: pd.DataFrame, name: Hashable, option: str) -> Hashable:
     """The column that the user means: letter case and outer spaces may differ."""
     if name in frame.columns:
         return name
-    alike = [
-        column for column in frame.columns if str(column).strip().casefold() == str(name).strip().casefold()
-    ]
+    alike = [column for column in frame.columns if str(column).strip().casefold() == str(name).strip().casefold()]
     if len(alike) != 1:
-        raise ValueError(
-            f"{option}={name!r} is not a column; the columns are {', '.join(map(str, frame.columns))}"
-        )
+        raise ValueError(f"{option}={name!r} is not a column; the columns are {', '.join(map(str, frame.columns))}")
     return alike[0]
 
 
@@ -59,9 +53,7 @@ def entity_codes(frame: pd.DataFrame, entity: Sequence[Hashable]) -> np.ndarray:
     return frame.groupby(list(entity), sort=False, dropna=False, observed=True).ngroup().to_numpy()
 
 
-def detect(
-    frame: pd.DataFrame, columns: list[Column], kind: str, time: Hashable | None, entity: Names
-) -> Layout:
+def detect(frame: pd.DataFrame, columns: list[Column], kind: str, time: Hashable | None, entity: Names) -> Layout:
     if kind not in ("auto", "table", "series"):
         raise ValueError(f"kind must be 'auto', 'table' or 'series'; got {kind!r}")
     keys = find_columns(frame, entity, "entity")
@@ -86,8 +78,7 @@ def detect(
         codes = entity_codes(frame, found)
         steps = _steps(stamps, codes)
         if time is not None or (
-            _is_sorted(steps)
-            and (is_series or _is_even(steps) or _follows_last_row(frame, columns, codes, clocks))
+            _is_sorted(steps) and (is_series or _is_even(steps) or _follows_last_row(frame, columns, codes, clocks))
         ):
             return Layout("series", clock.name, found)
     if is_series or _follows_last_row(frame, columns, entity_codes(frame, keys), clocks):
@@ -111,9 +102,7 @@ def _is_even(steps: Floats) -> bool:
     return bool(typical != 0 and np.mean(np.abs(steps - typical) <= 0.12 * abs(typical)) >= 0.7)
 
 
-def _follows_last_row(
-    frame: pd.DataFrame, columns: list[Column], codes: np.ndarray, clocks: list[Column]
-) -> bool:
+def _follows_last_row(frame: pd.DataFrame, columns: list[Column], codes: np.ndarray, clocks: list[Column]) -> bool:
     rows = np.argsort(codes, kind="stable")[:100_000]
     within = np.diff(codes[rows]) == 0
     # A table sorted in groups also follows its last row somewhat, but its labels keep jumping, as a log's do not.
@@ -129,9 +118,7 @@ def _follows_last_row(
     return bool(votes) and sum(votes) > len(votes) / 2
 
 
-def _find_entity(
-    frame: pd.DataFrame, columns: list[Column], stamps: Floats, time: Hashable
-) -> list[Hashable]:
+def _find_entity(frame: pd.DataFrame, columns: list[Column], stamps: Floats, time: Hashable) -> list[Hashable]:
     """The columns that change where time restarts, or that tell apart rows with one timestamp."""
     steps = np.diff(stamps)
     restarts = steps < 0 if np.sum(steps > 0) >= np.sum(steps < 0) else steps > 0
@@ -145,9 +132,7 @@ def _find_entity(
         # A key changes nowhere but at restarts, or at least nowhere that time runs on as usual.
         boundary = restarts | (np.abs(steps) > 10 * np.median(np.abs(steps))) | (steps == 0)
         fitting = [
-            name
-            for name, changed in changes.items()
-            if (changed & restarts).any() and not (changed & ~boundary).any()
+            name for name, changed in changes.items() if (changed & restarts).any() and not (changed & ~boundary).any()
         ]
         keys: list[Hashable] = []
         runs = np.count_nonzero(restarts) + 1

@@ -49,24 +49,18 @@ class Schema:
     index_name: Hashable = None
     lengths: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
     clock: Clock | None = None
-    cycles: dict[int, Floats] = field(
-        default_factory=dict
-    )  # by position: columns that count a timestamp's rows
+    cycles: dict[int, Floats] = field(default_factory=dict)  # by position: columns that count a timestamp's rows
 
     @cached_property
     def modelled(self) -> list[Column]:
         """The columns left to a generator: no clock, identifier or constant."""
         return [
-            c
-            for i, c in enumerate(self.columns)
-            if c.varies and c.name != self.layout.time and i not in self.cycles
+            c for i, c in enumerate(self.columns) if c.varies and c.name != self.layout.time and i not in self.cycles
         ]
 
     @property
     def time_column(self) -> Column | None:
-        return next(
-            (c for c in self.columns if self.layout.time is not None and c.name == self.layout.time), None
-        )
+        return next((c for c in self.columns if self.layout.time is not None and c.name == self.layout.time), None)
 
     def encode(self, frame: pd.DataFrame) -> Encoded:
         codes, stamps = entity_codes(frame, self.layout.entity), None
@@ -112,9 +106,7 @@ class Schema:
             elif column.name == self.layout.time:
                 series = column.decode(self.stamps(runs))
             elif self.clock is not None and i in self.cycles:
-                series = column.decode(
-                    self.cycles[i][np.concatenate([self.clock.positions(*run) for run in runs])]
-                )
+                series = column.decode(self.cycles[i][np.concatenate([self.clock.positions(*run) for run in runs])])
             elif column.role != "identifier":
                 series = column.decode(np.full(n, np.nan if column.missing == 1 else column.low))
             elif column.name in self.layout.entity:
@@ -154,7 +146,7 @@ class Schema:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Schema":
-        parts = {
+        parts: dict[str, Any] = {
             "columns": [Column(**column) for column in state["columns"]],
             "layout": Layout(**state["layout"]),
             "clock": state["clock"] and Clock(**state["clock"]),
@@ -168,16 +160,12 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame | pd.Series):
         data = np.asarray(data)
         if data.ndim not in (1, 2):
-            raise ValueError(
-                f"{name} must be a DataFrame, or an array of rows and columns; its shape is {data.shape}"
-            )
+            raise ValueError(f"{name} must be a DataFrame, or an array of rows and columns; its shape is {data.shape}")
     frame = pd.DataFrame(data)
     if frame.empty:
         raise ValueError(f"{name} is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns")
     if not frame.columns.is_unique:
-        raise ValueError(
-            f"{name} has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}"
-        )
+        raise ValueError(f"{name} has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}")
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name not in frame.columns:
         return frame.rename_axis(INDEX).reset_index()
     return frame.reset_index(drop=True)
@@ -213,6 +201,8 @@ def prepare(
     encoded = schema.encode(frame)
     schema.lengths = encoded.lengths
     if schema.time_column is not None and encoded.stamps is not None:
+        if schema.time_column.zone:  # a later clock change moves local midnight by less than a day
+            schema.time_column.tick = min(schema.time_column.tick, 60 * 10**9)
         schema.clock = Clock.fit(schema.time_column, encoded.by_run(encoded.stamps))
         if cycles := _find_cycles(encoded, schema.clock.rows_per_stamp):
             return replace(schema, cycles=cycles).encode(frame)

@@ -62,9 +62,7 @@ class Arima(PerRun[Started]):
 
     def _draw_one(self, model: Started, column: int, n: int, rng: np.random.Generator) -> Floats:
         terms, steps = model.terms, max(n, LEVEL_POINTS)
-        path = terms.simulate(steps, 1, rng)[0] + kernels.filter_arima(
-            np.full(steps, terms.constant), d=terms.d
-        )
+        path = terms.simulate(steps, 1, rng)[0] + kernels.filter_arima(np.full(steps, terms.constant), d=terms.d)
         if terms.d == 0:
             return path[:n]
         path = (path + (model.level - path[:LEVEL_POINTS].mean()))[:n]

@@ -43,9 +43,7 @@ class Autoregressive(ColumnWise):
     def _windows(self, runs: list[Floats], rng: np.random.Generator) -> Floats:
         """Each value with the `lags` before it, in random order. A run's first value stands for earlier ones."""
         padded = np.concatenate([np.pad(x, (self.lags, 0), mode="edge") for x in runs])
-        starts = np.arange(sum(map(len, runs))) + self.lags * np.repeat(
-            np.arange(len(runs)), [len(x) for x in runs]
-        )
+        starts = np.arange(sum(map(len, runs))) + self.lags * np.repeat(np.arange(len(runs)), [len(x) for x in runs])
         return sliding_window_view(padded, self.lags + 1)[
             rng.choice(starts, min(len(starts), _MAX_WINDOWS), replace=False)
         ]

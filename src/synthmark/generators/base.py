@@ -108,10 +108,7 @@ class Generator:
         if self.holds_real_data:
             raise ValueError(f"{self.name} holds real data, so it cannot be saved")
         options = {name: getattr(self, name) for name in self.option_names() if name != "random_state"}
-        save_state(
-            {"method": self.name, "options": options, "schema": schema.to_state(), "model": self._state()},
-            path,
-        )
+        save_state({"method": self.name, "options": options, "schema": schema.to_state(), "model": self._state()}, path)
 
     def restore(self, state: dict[str, Any]) -> Self:
         self.schema_ = self._schema = Schema.from_state(state["schema"])
@@ -146,9 +143,7 @@ class Generator:
         if encoded.schema.layout.kind in kinds:
             return encoded
         # Noise does not follow its last row, but whoever gives plain numbers to a series method means a series.
-        if kind == "auto" and (
-            kinds[0] == "table" or all(c.role == "number" for c in encoded.schema.modelled)
-        ):
+        if kind == "auto" and (kinds[0] == "table" or all(c.role == "number" for c in encoded.schema.modelled)):
             return prepare(data, kinds[0], time, entity, roles)
         hint = "; if its rows are in time order, say kind='series' (--kind series)" if kind == "auto" else ""
         raise ValueError(f"{self.name} needs a {kinds[0]}, and the data is {encoded.schema.layout}{hint}")
@@ -167,13 +162,9 @@ class Generator:
             if n is not None:
                 raise ValueError("give n or entities, not both")
             if not self._schema.layout.entity:
-                raise ValueError(
-                    "the data has no entities; name their column with entity= (--entity) when fitting"
-                )
+                raise ValueError("the data has no entities; name their column with entity= (--entity) when fitting")
             self._require_room(checks.whole(entities, "entities", 1) * lengths.mean())
-            return [
-                Run(t, int(lengths[t])) for t in self._templates(np.ones(len(lengths), int), entities, rng)
-            ]
+            return [Run(t, int(lengths[t])) for t in self._templates(np.ones(len(lengths), int), entities, rng)]
         n = int(lengths.sum()) if n is None else checks.whole(n, "n")
         self._require_room(n)
         if len(lengths) == 1 or n == 0:

@@ -23,10 +23,7 @@ _MISSING = -1
 
 def pack(pieces: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """Many small arrays as two, for the model file."""
-    return {
-        "values": np.concatenate(pieces or [np.zeros(0)]),
-        "sizes": np.array([len(p) for p in pieces], np.int64),
-    }
+    return {"values": np.concatenate(pieces or [np.zeros(0)]), "sizes": np.array([len(p) for p in pieces], np.int64)}
 
 
 def unpack(packed: dict[str, np.ndarray]) -> list[np.ndarray]:
@@ -42,16 +39,12 @@ class ColumnWise(Generator):
 
     @property
     def _with_spells(self) -> list[int]:
-        return [
-            j for j, column in enumerate(self._schema.modelled) if column.role == "category" or column.missing
-        ]
+        return [j for j, column in enumerate(self._schema.modelled) if column.role == "category" or column.missing]
 
     def _fit(self, data: Encoded, seed: int, deadline: Deadline) -> None:
         numeric, real_runs = self._numeric, data.runs
         means = [float(np.nanmean(data.values[:, j])) for j in numeric]
-        runs = [
-            [bridge(run[:, j], mean) for j, mean in zip(numeric, means, strict=True)] for run in real_runs
-        ]
+        runs = [[bridge(run[:, j], mean) for j, mean in zip(numeric, means, strict=True)] for run in real_runs]
         self._kept = self._fit_numbers(runs, seed, deadline)
         self._spells = [
             count_spells(np.where(np.isnan(run[:, j]), _MISSING, 0 if j in numeric else run[:, j]))
@@ -127,9 +120,7 @@ class PerRun(ColumnWise, Generic[Model]):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         pieces, width = iter(unpack(state["models"])), len(self._numeric)
-        self.models_ = [
-            [self._from_numbers(next(pieces), column) for column in range(width)] for _ in self._kept
-        ]
+        self.models_ = [[self._from_numbers(next(pieces), column) for column in range(width)] for _ in self._kept]
 
     def _fit_one(self, x: Floats, column: int, rng: np.random.Generator, deadline: Deadline) -> Model:
         raise NotImplementedError

@@ -52,8 +52,9 @@ class Lstm(Autoregressive):
     def _predictor(self, weights: Weights, start: Floats) -> Callable[[Floats], Floats]:
         # One step at a time, NumPy is several times quicker than a call into torch.
         size = self.hidden
-        hidden, cell = np.zeros((2, len(start), size), np.float32)
-        half = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), size)  # sigmoid(x) = (1 + tanh(x / 2)) / 2
+        hidden: np.ndarray = np.zeros((len(start), size), np.float32)
+        cell = hidden.copy()
+        half = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), size)  # sigmoid(x) = (1 + tanh(x / 2)) / 2
         recurrent, entry, bias = weights["recurrent"] * half, weights["input"] * half, weights["bias"] * half
 
         def predict(value: Floats) -> Floats:

@@ -39,14 +39,8 @@ class PvsGen(PerRun[SyNode]):
         checks.whole(self.threshold, "threshold")
         checks.whole(self.min_length, "min_length", 3)
         checks.whole(self.draws, "draws", 1)
-        if (
-            not checks.non_negative(self.por_min, "por_min")
-            <= checks.non_negative(self.por_max, "por_max")
-            <= 1
-        ):
-            raise ValueError(
-                f"por_min must not pass por_max, nor por_max 1; got {self.por_min} and {self.por_max}"
-            )
+        if not checks.non_negative(self.por_min, "por_min") <= checks.non_negative(self.por_max, "por_max") <= 1:
+            raise ValueError(f"por_min must not pass por_max, nor por_max 1; got {self.por_min} and {self.por_max}")
         for option in ("series_por", "numbers_per_point"):
             checks.non_negative(getattr(self, option) or 0, option)
 
@@ -84,9 +78,7 @@ class PvsGen(PerRun[SyNode]):
         def verified(start: int, end: int, depth: int) -> SyNode:
             real = x[start:end]
             levels = real[0] + pinned_levels(real - real[0])
-            node = SyNode(
-                name, threshold, start, end - start, depth, levels, self._parameterize(real, deadline)
-            )
+            node = SyNode(name, threshold, start, end - start, depth, levels, self._parameterize(real, deadline))
             paths = node.draw(min(max(_POINTS_TO_VERIFY // len(real), len(draws)), self.draws), rng)
             draws[:, start:end] = paths[: len(draws)]
             node.empirical, node.synthetic = real, paths[0].copy()
@@ -95,16 +87,10 @@ class PvsGen(PerRun[SyNode]):
             return node
 
         root = verified(0, len(x), 0)
-        room = (
-            np.inf
-            if self.numbers_per_point is None
-            else self.numbers_per_point * len(x) - root.stored_numbers
-        )
+        room = np.inf if self.numbers_per_point is None else self.numbers_per_point * len(x) - root.stored_numbers
         for splits_made in range(self.threshold):
             eta = threshold.eta(splits_made)
-            failing = [
-                leaf for leaf in misses if (leaf.por or 0) < eta and leaf.length >= 2 * self.min_length
-            ]
+            failing = [leaf for leaf in misses if (leaf.por or 0) < eta and leaf.length >= 2 * self.min_length]
             if (
                 not failing
                 or deadline.expired
@@ -132,9 +118,7 @@ class PvsGen(PerRun[SyNode]):
         return model.to_numbers()
 
     def _from_numbers(self, numbers: Floats, column: int) -> SyNode:
-        return SyNode.from_numbers(
-            numbers, self._schema.modelled[self._numeric[column]].name, self._threshold
-        )
+        return SyNode.from_numbers(numbers, self._schema.modelled[self._numeric[column]].name, self._threshold)
 
 
 def _verify(real: Floats, paths: Floats) -> float:

@@ -29,9 +29,7 @@ METHODS = {
         Method("lstm", "lstm:Lstm", SERIES, "An LSTM that predicts the next value", needs_torch=True),
         Method("bootstrap", "controls:Bootstrap", BOTH, "Real rows or blocks, drawn again", control=True),
         Method("independent", "controls:Independent", BOTH, "Each column drawn alone", control=True),
-        Method(
-            "shuffle", "controls:Shuffle", SERIES, "Real rows with their time order destroyed", control=True
-        ),
+        Method("shuffle", "controls:Shuffle", SERIES, "Real rows with their time order destroyed", control=True),
         Method("phase", "controls:Phase", SERIES, "The real spectrum with random phases", control=True),
     ]
 }

@@ -33,9 +33,7 @@ class Threshold(NamedTuple):
 def pinned_levels(x: Floats) -> Floats:
     """The head, mean and tail along the last axis. Too short a segment has one level, its mean."""
     ends = LEVEL_POINTS if x.shape[-1] > 2 * LEVEL_POINTS else x.shape[-1]
-    return np.stack(
-        [x[..., :ends].sum(-1) / ends, x.sum(-1) / x.shape[-1], x[..., -ends:].sum(-1) / ends], -1
-    )
+    return np.stack([x[..., :ends].sum(-1) / ends, x.sum(-1) / x.shape[-1], x[..., -ends:].sum(-1) / ends], -1)
 
 
 @dataclass(eq=False, repr=False)
@@ -188,13 +186,7 @@ class SyNode:
                 mean = np.average([left.levels[1], node.levels[1]], weights=[left.length, node.length])
                 levels = np.array([left.levels[0], mean, node.levels[2]])
                 node = cls(
-                    column,
-                    threshold,
-                    left.start,
-                    left.length + total,
-                    node.depth - 1,
-                    levels,
-                    children=[left, node],
+                    column, threshold, left.start, left.length + total, node.depth - 1, levels, children=[left, node]
                 )
             stack.append(node)
         if len(stack) != 1 or stack[0].checksum != checksum:

@@ -22,16 +22,12 @@ def plot_tree(root: SyNode) -> Figure:
     for node in root.walk():
         tree.barh(node.depth, node.length, left=node.start, color=_COLOURS[node.status], edgecolor="white")
         if node.por is not None and node.length > root.length / 25:
-            tree.text(
-                node.start + node.length / 2, node.depth, f"{node.por:.2f}", ha="center", va="center", size=7
-            )
+            tree.text(node.start + node.length / 2, node.depth, f"{node.por:.2f}", ha="center", va="center", size=7)
         if node.start > root.start and not node.children:
             series.axvline(node.start, color=_COLOURS["split"], linewidth=0.6, zorder=0)
     tree.invert_yaxis()
     tree.yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     tree.set(xlabel="step", ylabel="depth", xlim=(steps[0], steps[-1] + 1))
     handles = [Patch(color=colour, label=status) for status, colour in _COLOURS.items()]
-    figure.legend(
-        handles=handles, loc="outside lower center", ncols=3, frameon=False, title="segments, with their PoR"
-    )
+    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False, title="segments, with their PoR")
     return figure

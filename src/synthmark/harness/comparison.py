@@ -92,36 +92,26 @@ def compare(
     `time_limit` is in seconds, for each fit; a fit that far outruns it is stopped. `options` gives each method's
     own options by its name. Fits run in child processes: one at a time, or on `executor`.
     """
-    frame, data, seed = (
-        as_frame(real, "real"),
-        prepare(real, kind, time, entity, roles),
-        seed_from(random_state),
-    )
+    frame, data, seed = (as_frame(real, "real"), prepare(real, kind, time, entity, roles), seed_from(random_state))
     if len(frame) < MIN_ROWS or not data.schema.modelled:
         raise ValueError(
-            f"compare needs {MIN_ROWS} rows and a column that varies; real has {len(frame)} rows and {len(data.schema.modelled)} such columns"
+            f"compare needs {MIN_ROWS} rows and a column that varies; real has {len(frame)} rows and "
+            f"{len(data.schema.modelled)} such columns"
         )
     chosen = _choose(methods, data)
     settings = {find_method(method).name: dict(values) for method, values in (options or {}).items()}
     makers = {
-        m.name: partial(generator, m.name, **{"time_limit": time_limit, **settings.get(m.name, {})})
-        for m in chosen
+        m.name: partial(generator, m.name, **{"time_limit": time_limit, **settings.get(m.name, {})}) for m in chosen
     }
     for make in makers.values():
         make()  # a bad option is refused before any work
     lens = Lens(data)
-    whole = _Fold(
-        frame, _layout_of(data), Scorer(lens, None, target_feature(lens, frame, target), seed % 2**31)
-    )
-    folds = [
-        _split(frame, data, target, seed, repeat) for repeat in range(checks.whole(repeats, "repeats", 1))
-    ]
+    whole = _Fold(frame, _layout_of(data), Scorer(lens, None, target_feature(lens, frame, target), seed % 2**31))
+    folds = [_split(frame, data, target, seed, repeat) for repeat in range(checks.whole(repeats, "repeats", 1))]
 
     runnable = [method for method in chosen if has_torch() or not method.needs_torch]
     draws = int(np.clip(_CELLS_IN_DRAWS // frame.size, 2, 8))
-    fits = [(fold, 1, f"split {i + 1}") for i, fold in enumerate(folds)] + [
-        (whole, draws, "all data")
-    ] * lens.is_series
+    fits = [(fold, 1, f"split {i + 1}") for i, fold in enumerate(folds)] + [(whole, draws, "all data")] * lens.is_series
     rows, samples = [], {}
     tasks = [
         Task(
@@ -142,28 +132,19 @@ def compare(
             if errors := [outcome.error for outcome in own if outcome.error is not None]:
                 rows.append(_empty_row(method, "failed", errors[0]))
             else:
-                row, samples[method.name] = _scored_row(
-                    method, [outcome.value for outcome in own], folds, whole
-                )
+                row, samples[method.name] = _scored_row(method, [outcome.value for outcome in own], folds, whole)
                 limit = makers[method.name].keywords["time_limit"]
                 rows.append(
                     row
-                    | {
-                        "hit_time_limit": limit is not None
-                        and any(o.value.fit_seconds >= 0.95 * limit for o in own)
-                    }
+                    | {"hit_time_limit": limit is not None and any(o.value.fit_seconds >= 0.95 * limit for o in own)}
                 )
             progress.advance()
-    rows += [
-        _empty_row(method, "skipped", f"it {INSTALL_HINT}") for method in chosen if method not in runnable
-    ]
+    rows += [_empty_row(method, "skipped", f"it {INSTALL_HINT}") for method in chosen if method not in runnable]
     rows = ranking.ranked(rows)
 
     best, headline, verdict = ranking.verdict(rows)
     if cut := [row["name"] for row in rows if row["hit_time_limit"]]:
-        verdict.append(
-            f"The time limit cut the fit of {', '.join(cut)} short; with more time, scores may improve."
-        )
+        verdict.append(f"The time limit cut the fit of {', '.join(cut)} short; with more time, scores may improve.")
     scored = [row for row in rows if row["name"] in samples]
     pictured = ([row for row in scored if row["status"] != "control"] or scored)[:_PICTURED]
     return Leaderboard(
@@ -199,7 +180,8 @@ def _choose(names: Sequence[str] | None, data: Encoded) -> list[Method]:
     for method in named:
         if method not in suited:
             raise ValueError(
-                f"{method.name} needs a {method.kinds[0]}, and the data was read as {layout}; kind= (--kind) overrides that"
+                f"{method.name} needs a {method.kinds[0]}, and the data was read as {layout}; kind= (--kind) "
+                "overrides that"
             )
     return list(dict.fromkeys(named + [method for method in suited if method.control]))
 
@@ -227,8 +209,7 @@ def _split(frame: pd.DataFrame, data: Encoded, target: Hashable, seed: int, repe
     training = frame[~held].reset_index(drop=True)
     lens = Lens(prepare(training, **layout))
     varies = any(
-        str(feature.column.name).strip().casefold() == str(target).strip().casefold()
-        for feature in lens.features
+        str(feature.column.name).strip().casefold() == str(target).strip().casefold() for feature in lens.features
     )
     scorer = Scorer(
         lens,
@@ -258,9 +239,7 @@ def _empty_row(method: Method, status: str, reason: str | None) -> ranking.Row:
     }
 
 
-def _scored_row(
-    method: Method, trials: list[Trial], folds: list[_Fold], whole: _Fold
-) -> tuple[ranking.Row, View]:
+def _scored_row(method: Method, trials: list[Trial], folds: list[_Fold], whole: _Fold) -> tuple[ranking.Row, View]:
     """The method's row, and a sample to draw."""
     by_split, findings = [], []
     for trial, fold in zip(trials, folds, strict=False):
@@ -294,7 +273,9 @@ def _scored_row(
     )[::-1]
     sample, known = lens.view(frames[0]), {code for code, _ in row["findings"]}
     if lens.is_series:
-        row["findings"] += [list(f) for f in find_long_run_faults(whole.scorer, sample, by_split[0]) if f.code not in known]
+        row["findings"] += [
+            list(f) for f in find_long_run_faults(whole.scorer, sample, by_split[0]) if f.code not in known
+        ]
     row["copies"] = any(code == "copy" for code, _ in row["findings"])
     if row["copies"] and not method.control:
         row["status"] = "copies"

@@ -76,10 +76,7 @@ def evaluate(
     scorer = Scorer(lens, views.get("holdout"), target_feature(lens, frame, target), seed)
     fake, measures = views["synthetic"], scorer.measures
     wanted = (
-        measures.strict()
-        + measures.of_whole_series()
-        + measures.of_distributions()
-        + (measures.slow() if slow else [])
+        measures.strict() + measures.of_whole_series() + measures.of_distributions() + (measures.slow() if slow else [])
     )
     scores: dict[str, Score] = {}
     with Progress("Scoring", len(wanted)) as progress:
@@ -127,9 +124,7 @@ def _alike(real: pd.DataFrame, side: Any, label: str) -> pd.DataFrame:
     )
     if lacking or extra:
         problems = [
-            f"{verb} {', '.join(names)}"
-            for verb, names in (("lacks", lacking), ("has the extra", extra))
-            if names
+            f"{verb} {', '.join(names)}" for verb, names in (("lacks", lacking), ("has the extra", extra)) if names
         ]
         raise ValueError(f"the columns do not match: {label} {' and '.join(problems)}")
     return frame
@@ -158,10 +153,7 @@ def _constants_changed(lens: Lens, synthetic: pd.DataFrame) -> list[Finding]:
             if not (values.isna() if column.missing else values == expected).fillna(False).all():
                 changed.append(repr(column.name))
     return [
-        Finding(
-            "constant",
-            f"Columns that are constant or empty in the real data have changed: {', '.join(changed)}.",
-        )
+        Finding("constant", f"Columns that are constant or empty in the real data have changed: {', '.join(changed)}.")
     ] * bool(changed)
 
 
@@ -174,10 +166,7 @@ def _headline(findings: list[Finding], scores: dict[str, Score], scorer: Scorer)
             "little here. Hold out random rows, blocks or entities, not one stretch."
         )
     if findings:
-        return (
-            f"The synthetic data has {len(findings)} {'fault' if len(findings) == 1 else 'faults'}.",
-            caveats,
-        )
+        return (f"The synthetic data has {len(findings)} {'fault' if len(findings) == 1 else 'faults'}.", caveats)
     if np.isnan(detector.value):
         return "There is too little data for a verdict.", [detector.note, *caveats]
     if not blind:

@@ -1,5 +1,6 @@
 """Looks for the faults that scores can hide, and names each in plain words."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -50,9 +51,7 @@ def find_long_run_faults(scorer: Scorer, synthetic: View, scores: dict[str, Scor
 
 def copies_real_data(score: Score, items: int) -> bool:
     chance = 0.0 if np.isnan(score.reference) else score.reference
-    return score.value > chance + max(
-        0.1 * (1 - chance), 3 * np.sqrt(2 * max(chance, 0.01) * (1 - chance) / items)
-    )
+    return score.value > chance + max(0.1 * (1 - chance), 3 * np.sqrt(2 * max(chance, 0.01) * (1 - chance) / items))
 
 
 def _listed(names: Iterable[object]) -> str:
@@ -91,13 +90,13 @@ def _copying(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Itera
         )
         extent = "largely" if share.value > 0.5 else "partly"
         yield Finding(
-            "copy",
-            f"It is {extent} a copy: {share.value:.0%} of its {items} are {how} of real ones{_against(share)}.",
+            "copy", f"It is {extent} a copy: {share.value:.0%} of its {items} are {how} of real ones{_against(share)}."
         )
     elif nearer.value > 0.5 + max(0.25 if scorer.lens.is_series else 0.1, 1.5 / np.sqrt(count)):
         yield Finding(
             "memorised",
-            f"It stays close to its training data: {nearer.value:.0%} of its {items} are nearer to that than to held-out data.",
+            f"It stays close to its training data: {nearer.value:.0%} of its {items} are nearer to that than to "
+            "held-out data.",
         )
 
 
@@ -110,8 +109,7 @@ def _collapse(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iter
     precision, coverage = scores["precision"], scores["coverage"]
     if n >= 30 and fake < 0.25 * real:
         yield Finding(
-            "collapse",
-            f"It has collapsed onto a few rows: {fake:,} of {n:,} are distinct (real data: {real:,}).",
+            "collapse", f"It has collapsed onto a few rows: {fake:,} of {n:,} are distinct (real data: {real:,})."
         )
     elif (
         not scorer.lens.is_series
@@ -141,40 +139,31 @@ def _moving(scorer: Scorer, synthetic: View) -> list[int]:
 
 
 def _steps(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterator[Finding]:
-    stepped, too_smooth, too_rough = [], [], []
+    stepped, uneven = [], defaultdict(list)
     for j in _moving(scorer, synthetic):
         real, fake = (np.abs(series.steps(side.runs(j))) for side in (scorer.real, synthetic))
         if np.count_nonzero(real) >= 20 and len(fake) >= 20:
             if np.mean(fake > 0) < 0.34 * np.mean(real > 0):
                 stepped.append(j)
             elif not 1 / 3 < fake.mean() / real.mean() < 3:
-                (too_smooth if fake.mean() < real.mean() else too_rough).append(j)
+                uneven["smoother" if fake.mean() < real.mean() else "rougher"].append(j)
     if stepped:
         yield Finding(
-            "steps",
-            f"It is a step function, standing still where the real series moves, in {_named(scorer, stepped)}.",
+            "steps", f"It is a step function, standing still where the real series moves, in {_named(scorer, stepped)}."
         )
-    for word, features in (("smoother", too_smooth), ("rougher", too_rough)):
-        if features:
-            yield Finding(
-                "roughness",
-                f"It is over three times {word} than the real series in {_named(scorer, features)}.",
-            )
+    for word, features in uneven.items():
+        yield Finding("roughness", f"It is over three times {word} than the real series in {_named(scorer, features)}.")
 
 
 def _time_order(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterator[Finding]:
     if moving := _moving(scorer, synthetic):
 
         def within_runs(side: View) -> Floats:
-            runs = [
-                run - np.nan_to_num(pd.DataFrame(run).mean().to_numpy()) for run in side.runs(moving)[:300]
-            ]
+            runs = [run - np.nan_to_num(pd.DataFrame(run).mean().to_numpy()) for run in side.runs(moving)[:300]]
             return series.lagged_correlations(runs, [1], cross=False)[0]
 
         real, fake = within_runs(scorer.real), within_runs(synthetic)
-        lost = (np.abs(real) > 0.2 + _chance(len(scorer.real), len(synthetic))) & (
-            np.abs(fake) < np.abs(real) / 3
-        )
+        lost = (np.abs(real) > 0.2 + _chance(len(scorer.real), len(synthetic))) & (np.abs(fake) < np.abs(real) / 3)
         if lost.any():
             where = _named(scorer, np.array(moving)[lost])
             yield Finding(
@@ -192,13 +181,10 @@ def _entities(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iter
     typical, got = real[LENGTH].median(), fake[LENGTH].median()
     if LENGTH in differs and got < 0.97 * typical:
         yield Finding(
-            "truncated",
-            f"Its curves are truncated: a typical entity has {got:,.0f} rows (real data: {typical:,.0f}).",
+            "truncated", f"Its curves are truncated: a typical entity has {got:,.0f} rows (real data: {typical:,.0f})."
         )
     elif differs:
-        yield Finding(
-            "entities", f"Whole entities differ from the real ones in {_listed(map(repr, differs))}."
-        )
+        yield Finding("entities", f"Whole entities differ from the real ones in {_listed(map(repr, differs))}.")
 
 
 def _links(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterator[Finding]:
@@ -232,9 +218,7 @@ def _lost_classes(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> 
         if scorer.lens.is_series:  # a spell of one value is one observation
             real = real[np.r_[True, real[1:] != real[:-1]]]
         levels, counts = np.unique(columns.present(real), return_counts=True)
-        if feature.is_category or (
-            feature.is_plain and feature.column.decimals == 0 and len(levels) <= _FEW_LEVELS
-        ):
+        if feature.is_category or (feature.is_plain and feature.column.decimals == 0 and len(levels) <= _FEW_LEVELS):
             # The chance that all of a class's rows fall on the real side, with an allowance for trying every class.
             unlikely = counts * np.log(n / (n + len(synthetic))) < np.log(
                 0.02 / len(levels) / len(scorer.lens.features)
@@ -255,11 +239,7 @@ def _shapes(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterat
     )
     smaller = max(np.sqrt(len(second) / len(synthetic)), 1)
     steps = 4 if scorer.lens.is_series else 1  # neighbouring steps are not independent
-    bar = (
-        0.03
-        + 2 * smaller * np.nan_to_num(usual)
-        + _chance(len(scorer.real) // steps, len(synthetic) // steps)
-    )
+    bar = 0.03 + 2 * smaller * np.nan_to_num(usual) + _chance(len(scorer.real) // steps, len(synthetic) // steps)
     if (errors > bar).any():
         yield Finding(
             "shape",
@@ -272,17 +252,14 @@ def _shapes(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterat
 
 def _rules(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterator[Finding]:
     validity = scores["validity"]
-    beyond_range = (
-        2 * len(scorer.lens.numeric) * scorer.lens.window / len(scorer.real)
-    )  # fresh real rows do that too
-    if 1 - validity.value > 0.02 + 2 * (
-        1 - np.nan_to_num(validity.reference, nan=1)
-    ) + 3 * beyond_range + 2 / len(synthetic):
+    beyond_range = 2 * len(scorer.lens.numeric) * scorer.lens.window / len(scorer.real)  # fresh real rows do that too
+    if 1 - validity.value > 0.02 + 2 * (1 - np.nan_to_num(validity.reference, nan=1)) + 3 * beyond_range + 2 / len(
+        synthetic
+    ):
         broken = scorer.measures.rules.broken(synthetic.encoded)
         commonest = sorted(broken, key=lambda rule: -broken[rule].sum())
         yield Finding(
-            "invalid",
-            f"{1 - validity.value:.0%} of its rows break a rule that real rows keep: {_listed(commonest)}.",
+            "invalid", f"{1 - validity.value:.0%} of its rows break a rule that real rows keep: {_listed(commonest)}."
         )
 
 
@@ -292,6 +269,5 @@ def _detector(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iter
     if auc.value > np.fmax(auc.reference, 0.5) + min(max(0.1, 1.4 / np.sqrt(max(count, 1))), 0.35):
         ease = "easily" if auc.value > 0.85 else "often"
         yield Finding(
-            "detected",
-            f"A detector {ease} tells it from real data: its AUC is {auc.value:.2f}{_against(auc, '.2f')}.",
+            "detected", f"A detector {ease} tells it from real data: its AUC is {auc.value:.2f}{_against(auc, '.2f')}."
         )

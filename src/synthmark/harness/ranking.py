@@ -53,24 +53,20 @@ def ranked(rows: list[Row]) -> list[Row]:
 def verdict(rows: list[Row]) -> tuple[str | None, str, list[str]]:
     """The best method, a headline and its supporting sentences, from ranked rows."""
     candidates = [row for row in rows if row["status"] == "ok"]
-    lines = [
-        f"{row['name']} copies real data, so it cannot be best." for row in rows if row["status"] == "copies"
-    ]
+    lines = [f"{row['name']} copies real data, so it cannot be best." for row in rows if row["status"] == "copies"]
     lines += [
         f"{row['name']} {'was skipped' if row['status'] == 'skipped' else 'failed'}: {row['reason']}"
         for row in rows
         if row["reason"]
     ]
     if not candidates:
-        return (
-            None,
-            "No method can be recommended.",
-            lines or ["Only controls were run, and they hold real data."],
-        )
+        return (None, "No method can be recommended.", lines or ["Only controls were run, and they hold real data."])
     best, name = candidates[0], candidates[0]["name"]
     errors = best["repeats"]["rank_error"]
     margin = least_difference([row["repeats"]["rank_error"] for row in candidates])
-    tied = [row["name"] for row in candidates[1:] if row["scores"]["rank_error"] - best["scores"]["rank_error"] <= margin]
+    tied = [
+        row["name"] for row in candidates[1:] if row["scores"]["rank_error"] - best["scores"]["rank_error"] <= margin
+    ]
     ahead = [
         row["name"]
         for row in rows

@@ -52,14 +52,7 @@ def new_record(kind: str, **contents: Any) -> dict[str, Any]:
         "python": platform.python_version(),
     }
     versions = {name: version(name) for name in ("synthmark", "numpy", "pandas", "lightgbm")}
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        "type": kind,
-        "machine": machine,
-        "versions": versions,
-        **contents,
-    }
+    return {"format": FORMAT, "version": VERSION, "type": kind, "machine": machine, "versions": versions, **contents}
 
 
 def describe_data(frame: pd.DataFrame, schema: Schema, name: str | None) -> dict[str, Any]:

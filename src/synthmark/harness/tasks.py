@@ -25,9 +25,7 @@ class Outcome(NamedTuple):
     error: str | None = None
 
 
-def run(
-    tasks: Sequence[Task], executor: Executor | None = None, *, deadline: Deadline | None = None
-) -> list[Outcome]:
+def run(tasks: Sequence[Task], executor: Executor | None = None, *, deadline: Deadline | None = None) -> list[Outcome]:
     """An outcome for each task, in order. With no executor they run one at a time, so that timings are clean.
 
     No task starts here after `deadline`, and the list is then shorter.

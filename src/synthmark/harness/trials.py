@@ -23,9 +23,7 @@ class Trial(NamedTuple):
     stored_per_point: float | None
 
 
-def run_trial(
-    make: Callable[..., Generator], data: Any, layout: dict[str, Any], seed: int, draws: int = 1
-) -> Trial:
+def run_trial(make: Callable[..., Generator], data: Any, layout: dict[str, Any], seed: int, draws: int = 1) -> Trial:
     """Fits `make(random_state=seed)` with the keywords in `layout`, and draws samples of the data's size."""
     model = make(random_state=seed)
     with warnings.catch_warnings():
@@ -39,9 +37,7 @@ def run_trial(
     fitted = time.perf_counter()
     samples = [model.sample() for _ in range(draws)]
     sample_seconds = (time.perf_counter() - fitted) / draws
-    return Trial(
-        samples, fitted - started, sample_seconds, peak_megabytes(), getattr(model, "stored_per_point", None)
-    )
+    return Trial(samples, fitted - started, sample_seconds, peak_megabytes(), getattr(model, "stored_per_point", None))
 
 
 def score_slice(make: Callable[..., Generator], x: Floats, seed: int, draws: int = 16) -> dict[str, Any]:

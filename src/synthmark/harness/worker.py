@@ -22,9 +22,7 @@ class WorkerError(RuntimeError):
 
 def describe_error(error: BaseException) -> str:
     return (
-        str(error)
-        if isinstance(error, ValueError | ImportError | WorkerError)
-        else f"{type(error).__name__}: {error}"
+        str(error) if isinstance(error, ValueError | ImportError | WorkerError) else f"{type(error).__name__}: {error}"
     )
 
 
@@ -60,9 +58,7 @@ class Worker:
             if timer.finished.wait(0.1):
                 raise WorkerError(f"stopped after {timeout:g} s") from None
             cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
-            raise WorkerError(
-                f"its process {cause}" + (", perhaps for lack of memory" if code == -9 else "")
-            ) from None
+            raise WorkerError(f"its process {cause}" + (", perhaps for lack of memory" if code == -9 else "")) from None
         finally:
             timer.cancel()
         if error is not None:

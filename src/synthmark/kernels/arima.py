@@ -39,9 +39,7 @@ def fit_arima(
     if m == 1 and (P or D or Q):
         raise ValueError("seasonal_order needs a season_length of at least 2")
     if include_drift and d + D != 1:
-        raise ValueError(
-            f"include_drift needs exactly one difference, but order and seasonal_order ask for {d + D}"
-        )
+        raise ValueError(f"include_drift needs exactly one difference, but order and seasonal_order ask for {d + D}")
     orders = _within_limits((p, q, P, Q, m), "order and seasonal_order")
     constant = include_drift if d + D else include_mean
     needed = d + m * D + max(p + q + P + Q + constant + (p + q + P + Q > 0), 1)
@@ -89,9 +87,7 @@ def auto_arima(
     max_P, max_Q = checks.whole(max_P, "max_P") * (m > 1), checks.whole(max_Q, "max_Q") * (m > 1)
     max_d, max_D = checks.whole(max_d, "max_d", 0, 10), checks.whole(max_D, "max_D", 0, 10) * (m > 1)
     _within_limits((max_p, max_q, max_P, max_Q, m), "max_p, max_q, max_P and max_Q")
-    most_terms = (
-        compiled.MAX_COEFFICIENTS if max_order is None else checks.whole(max_order, "max_order", 0, 2**30)
-    )
+    most_terms = compiled.MAX_COEFFICIENTS if max_order is None else checks.whole(max_order, "max_order", 0, 2**30)
     most_models = 2**30 if max_models is None else checks.whole(max_models, "max_models", 1, 2**30)
 
     def fit_one(values: Any) -> ArimaModel:
@@ -126,9 +122,7 @@ def _order(order: Any, name: str) -> tuple[int, int, int]:
 def _within_limits(orders: "compiled.Orders", names: str) -> "compiled.Orders":
     p, q, P, Q, m = orders
     if p + q + P + Q > compiled.MAX_COEFFICIENTS:
-        raise ValueError(
-            f"{names} allow {p + q + P + Q} coefficients; the limit is {compiled.MAX_COEFFICIENTS}"
-        )
+        raise ValueError(f"{names} allow {p + q + P + Q} coefficients; the limit is {compiled.MAX_COEFFICIENTS}")
     if max(p + m * P, q + m * Q) > MAX_LAG:
         raise ValueError(f"{names} reach past the limit of {MAX_LAG} lags with season_length={m}")
     return orders
@@ -172,15 +166,7 @@ def _differences(x: Floats, most: int, rounding: float) -> int:
 
 def _exact_fit(w: Floats, orders: "compiled.Orders", constant: bool) -> "compiled.Fit":
     zeros = np.zeros(sum(orders[:4]))
-    return (
-        orders,
-        zeros,
-        zeros,
-        float(w[0] + np.mean(w - w[0])) if constant else None,
-        0.0,
-        math.inf,
-        -math.inf,
-    )
+    return (orders, zeros, zeros, float(w[0] + np.mean(w - w[0])) if constant else None, 0.0, math.inf, -math.inf)
 
 
 def _model(series: Floats, d: int, D: int, fit: "compiled.Fit") -> ArimaModel:

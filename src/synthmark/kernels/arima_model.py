@@ -106,9 +106,7 @@ class ArimaModel:
 
     def simulate(self, n: int, random_state: RandomState = None) -> Floats:
         """A new series of n points from this model. A differenced model starts where the real series did."""
-        noise = simulate_arima(
-            n, ar=self._full_ar, ma=self._full_ma, sigma=self.sigma, random_state=random_state
-        )
+        noise = simulate_arima(n, ar=self._full_ar, ma=self._full_ma, sigma=self.sigma, random_state=random_state)
         return self._integrate(self.x[: len(self._integration)], noise)[:n]
 
     def _integrate(self, start: Floats, deviations: Floats) -> Floats:

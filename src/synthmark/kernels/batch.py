@@ -39,8 +39,6 @@ def map_series(kernel: Callable[[Any], Result], batch: Sequence[Any]) -> list[Re
     results = parallel_map(attempt, range(len(batch)))
     failures = [result for result in results if isinstance(result, SeriesError)]
     if failures:
-        message = (
-            f"{len(failures)} of {len(batch)} series failed and hold a SeriesError; first, {failures[0]}"
-        )
+        message = f"{len(failures)} of {len(batch)} series failed and hold a SeriesError; first, {failures[0]}"
         warnings.warn(message, SeriesWarning, stacklevel=3)
     return results

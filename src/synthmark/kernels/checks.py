@@ -36,9 +36,7 @@ def require_finite(array: Floats, name: str) -> None:
         raise ValueError(f"{name} must hold only finite numbers, but {name}[{place}] is {array[where]}")
 
 
-def finite_floats(
-    value: ArrayLike, name: str, ndims: tuple[int, ...], *, allow_empty: bool = False
-) -> Floats:
+def finite_floats(value: ArrayLike, name: str, ndims: tuple[int, ...], *, allow_empty: bool = False) -> Floats:
     array = floats(value, name, ndims, allow_empty=allow_empty)
     require_finite(array, name)
     return array

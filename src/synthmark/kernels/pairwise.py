@@ -18,12 +18,10 @@ def knn(queries: ArrayLike, points: ArrayLike, k: int) -> tuple[Floats, np.ndarr
     """The exact distances to each query's k nearest points, and their indices, nearest first."""
     scale, (left, right) = _two_sets(queries, "queries", points, "points")
     k = checks.whole(k, "k", 1, len(right))
-    if _suits_a_tree(*right.shape, len(left)):
+    if _suits_a_tree(len(right), right.shape[1], len(left)):
         from scipy.spatial import KDTree
 
-        distances, indices = KDTree(right, balanced_tree=False).query(
-            left, range(1, k + 1), workers=get_threads()
-        )
+        distances, indices = KDTree(right, balanced_tree=False).query(left, range(1, k + 1), workers=get_threads())
         return distances / scale, indices
     squares, indices = sweep(reducers.Nearest(len(left), k), left, right).result()
     return np.sqrt(squares) / scale, indices
@@ -109,9 +107,7 @@ def _rows(value: ArrayLike, name: str) -> Floats:
     return array.reshape(len(array), -1)
 
 
-def _two_sets(
-    first: ArrayLike, first_name: str, second: ArrayLike, second_name: str
-) -> tuple[float, list[Floats]]:
+def _two_sets(first: ArrayLike, first_name: str, second: ArrayLike, second_name: str) -> tuple[float, list[Floats]]:
     left, right = _rows(first, first_name), _rows(second, second_name)
     if left.shape[1] != right.shape[1]:
         raise ValueError(f"{first_name} has {left.shape[1]} column(s) and {second_name} has {right.shape[1]}")
@@ -122,9 +118,7 @@ def _by_cluster(points: ArrayLike, labels: ArrayLike) -> tuple[Floats, np.ndarra
     """The points sorted by cluster, and for each the position where its cluster ends."""
     rows, names = common_scale(_rows(points, "points"))[1][0], np.asarray(labels)
     if names.shape != (len(rows),):
-        raise ValueError(
-            f"labels must have one entry for each of the {len(rows)} points; its shape is {names.shape}"
-        )
+        raise ValueError(f"labels must have one entry for each of the {len(rows)} points; its shape is {names.shape}")
     try:
         if np.any(names != names):
             raise TypeError("one is NaN")

@@ -73,12 +73,8 @@ def _score_long(real: Floats, synthetic: Floats, center: bool) -> float:
     def rows(span: slice) -> tuple[float, float, float, float]:
         return pair.transform_rows(plans.complex_pair(width), span.start, span.stop)
 
-    parallel_map(
-        columns, spans(width, (_LONG // 2 // height // _COLUMNS_PER_TRANSFORM + 1) * _COLUMNS_PER_TRANSFORM)
-    )
-    power, miss, *levels = map(
-        sum, zip(*parallel_map(rows, spans(height // 2 + 1, _LONG // 4 // width)), strict=True)
-    )
+    parallel_map(columns, spans(width, (_LONG // 2 // height // _COLUMNS_PER_TRANSFORM + 1) * _COLUMNS_PER_TRANSFORM))
+    power, miss, *levels = map(sum, zip(*parallel_map(rows, spans(height // 2 + 1, _LONG // 4 // width)), strict=True))
     return pair.finish(power, miss, levels[0], levels[1], real[0], synthetic[0], center)
 
 
@@ -94,7 +90,5 @@ def _stretch(rows: Floats, n: int) -> Floats:
     if rows.shape[1] == n:
         return rows
     out = np.empty((len(rows), n))
-    parallel_map(
-        lambda span: compiled.resample(rows[span], out[span]), spans(len(rows), _POINTS_PER_TASK // n)
-    )
+    parallel_map(lambda span: compiled.resample(rows[span], out[span]), spans(len(rows), _POINTS_PER_TASK // n))
     return out

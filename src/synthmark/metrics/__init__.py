@@ -5,31 +5,12 @@
 
 from synthmark.kernels import mmd, por, prdc
 from synthmark.metrics.applicability import NotApplicable
-from synthmark.metrics.columns import (
-    column_statistics,
-    jensen_shannon,
-    percentage_variation,
-    shape_error,
-    trend_error,
-)
+from synthmark.metrics.columns import column_statistics, jensen_shannon, percentage_variation, shape_error, trend_error
 from synthmark.metrics.copies import copy_share, nearer_to_training
 from synthmark.metrics.learners import detector_auc, train_synthetic_test_real
-from synthmark.metrics.maps import (
-    correlation_change,
-    map_dunn,
-    map_silhouette,
-    pca_map,
-    tsne_map,
-    wasserstein,
-)
+from synthmark.metrics.maps import correlation_change, map_dunn, map_silhouette, pca_map, tsne_map, wasserstein
 from synthmark.metrics.recurrent import discriminative_score, predictive_score
-from synthmark.metrics.series import (
-    autocorrelation_error,
-    band_error,
-    cross_correlation_error,
-    roughness,
-    variety,
-)
+from synthmark.metrics.series import autocorrelation_error, band_error, cross_correlation_error, roughness, variety
 
 __all__ = [
     "NotApplicable",

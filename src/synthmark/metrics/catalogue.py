@@ -14,21 +14,16 @@ CATALOGUE = {
     "detector_auc": Entry(
         "Detector AUC", "How well boosted trees tell synthetic from real: 0.5 is not at all, and 1 is always."
     ),
-    "copy_share": Entry(
-        "Copies", "The share of rows, or windows, that are exact or near copies of real ones."
-    ),
+    "copy_share": Entry("Copies", "The share of rows, or windows, that are exact or near copies of real ones."),
     "exact_copy_share": Entry("Exact copies", "The share that equal a real row or window."),
     "nearer_to_training": Entry(
-        "Nearer to training",
-        "The share nearer to training than to held-out data. 0.5 is ideal; more is memorising.",
+        "Nearer to training", "The share nearer to training than to held-out data. 0.5 is ideal; more is memorising."
     ),
     "shape_error": Entry(
         "Shape error %", "How far each column's distribution is from the real one. Lower is better.", 2
     ),
     "trend_error": Entry(
-        "Trend error %",
-        "How far the links between pairs of columns are from the real ones. Lower is better.",
-        2,
+        "Trend error %", "How far the links between pairs of columns are from the real ones. Lower is better.", 2
     ),
     "validity": Entry(
         "Validity", "The share of rows within the real ranges and categories, and true to the real relations."
@@ -43,9 +38,7 @@ CATALOGUE = {
         "Cross-corr. error", "The mean change in how columns follow each other. Lower is better."
     ),
     "entity_error": Entry(
-        "Entity error %",
-        "How far whole entities' lengths, extremes, ends and integrals are from the real ones.",
-        1,
+        "Entity error %", "How far whole entities' lengths, extremes, ends and integrals are from the real ones.", 1
     ),
     "por": Entry(
         "PoR", "The PVS-GEN paper's spectral similarity. The mean swamps it, so a flat line can score near 1."
@@ -53,9 +46,7 @@ CATALOGUE = {
     "por_centred": Entry(
         "Centred PoR", "PoR without the mean. Higher is better, but read it with variety and roughness."
     ),
-    "variety": Entry(
-        "Variety", "The spread between draws over the real spread. Near 0, every draw is the same.", 2
-    ),
+    "variety": Entry("Variety", "The spread between draws over the real spread. Near 0, every draw is the same.", 2),
     "roughness": Entry("Roughness", "The spread of steps over the real one. 1 is ideal.", 2),
     "band_error": Entry("Band error dB", "The mean error of power over octave bands. Lower is better.", 1),
     "precision": Entry("Precision", "The share of synthetic points that lie among real ones."),
@@ -67,9 +58,7 @@ CATALOGUE = {
         "Wasserstein", "The mean distance that points must move to become the real cloud. Lower is better."
     ),
     "jensen_shannon": Entry(
-        "Jensen-Shannon",
-        "The columns' mean divergence, in bits, with numbers in ten bins. Lower is better.",
-        4,
+        "Jensen-Shannon", "The columns' mean divergence, in bits, with numbers in ten bins. Lower is better.", 4
     ),
     "discriminative": Entry(
         "Discriminative", "TimeGAN's score: a small LSTM's accuracy less 0.5. It is easily fooled."
@@ -82,8 +71,7 @@ CATALOGUE = {
     ),
     "tsne_dunn": Entry("t-SNE Dunn", "The battery paper's Dunn index on the same map. Lower is better.", 4),
     "tsne_correlation_change": Entry(
-        "t-SNE corr. change",
-        "The battery paper's rate of change of correlation on that map. Lower is better.",
+        "t-SNE corr. change", "The battery paper's rate of change of correlation on that map. Lower is better."
     ),
     "fit_seconds": Entry("Fit s", "Seconds to fit.", 2),
     "sample_seconds": Entry("Sample s", "Seconds to draw as many rows as were fitted.", 2),

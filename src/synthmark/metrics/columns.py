@@ -47,9 +47,7 @@ def jensen_shannon(real: ArrayLike, synthetic: ArrayLike) -> float:
     """The divergence between two columns of categories, in bits: from 0 to 1."""
     p, q = frequencies(real, synthetic)
     middle = (p + q) / 2
-    return float(
-        sum(np.sum(side[side > 0] * np.log2(side[side > 0] / middle[side > 0])) for side in (p, q)) / 2
-    )
+    return float(sum(np.sum(side[side > 0] * np.log2(side[side > 0] / middle[side > 0])) for side in (p, q)) / 2)
 
 
 def percentage_variation(real: ArrayLike, synthetic: ArrayLike) -> tuple[float, float]:
@@ -64,9 +62,7 @@ def kolmogorov_smirnov(real: ArrayLike, synthetic: ArrayLike) -> float:
     if not len(first) or not len(second):
         return 1.0 if len(first) + len(second) else np.nan
     both = np.concatenate([first, second])
-    gaps = np.searchsorted(first, both, "right") / len(first) - np.searchsorted(second, both, "right") / len(
-        second
-    )
+    gaps = np.searchsorted(first, both, "right") / len(first) - np.searchsorted(second, both, "right") / len(second)
     return float(np.abs(gaps).max())
 
 
@@ -116,10 +112,7 @@ def trend_error(real: Floats, synthetic: Floats, categorical: Sequence[bool]) ->
     contingency table. A column that has gone constant counts as uncorrelated.
     """
     change = np.abs(correlations(real) - np.nan_to_num(correlations(synthetic))) / 2
-    codes = [
-        [binned(side[:, j], real[:, j], kind) for j, kind in enumerate(categorical)]
-        for side in (real, synthetic)
-    ]
+    codes = [[binned(side[:, j], real[:, j], kind) for j, kind in enumerate(categorical)] for side in (real, synthetic)]
 
     def errors() -> Iterator[float]:
         for i, j in combinations(range(len(categorical)), 2):
@@ -138,7 +131,5 @@ def dependence(x: Floats, real: Floats, categorical: Sequence[bool], rng: np.ran
     strengths = []
     for a, b in combinations(codes, 2):
         apart = _pair_codes(a, b[once])
-        strengths.append(
-            total_variation(_pair_codes(a, b), apart) - total_variation(_pair_codes(a, b[twice]), apart)
-        )
+        strengths.append(total_variation(_pair_codes(a, b), apart) - total_variation(_pair_codes(a, b[twice]), apart))
     return np.array(strengths)

@@ -42,9 +42,7 @@ def find_copies(real: Points, synthetic: Floats, window: int = 1) -> Copies:
     """With `window`, real holds overlapping windows in order, and those that overlap the nearest are no rivals."""
     require(len(real) >= 4 * window and len(synthetic), "it needs more rows")
     distances, indices = nearest(synthetic, real, 2 * window + 6)
-    rivals = (np.abs(indices - indices[:, :1]) >= window) & (
-        distances > distances[:, :1]
-    )  # nor are its duplicates
+    rivals = (np.abs(indices - indices[:, :1]) >= window) & (distances > distances[:, :1])  # nor are its duplicates
     rival = np.where(rivals, distances, distances[:, -1:]).min(axis=1)
     exact = distances[:, 0] < 1e-9
     return Copies(exact, exact | (distances[:, 0] < NEAR * rival))

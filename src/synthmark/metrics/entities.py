@@ -12,10 +12,7 @@ LENGTH = "length"
 def summarise_entities(lens: Lens, view: View) -> pd.DataFrame:
     """A row for each entity. Integrals are over the time column (in seconds, for dates), or else over steps."""
     ends = np.cumsum(view.lengths)
-    starts, stamps = (
-        ends - view.lengths,
-        np.arange(len(view), dtype=float) if view.stamps is None else view.stamps,
-    )
+    starts, stamps = (ends - view.lengths, np.arange(len(view), dtype=float) if view.stamps is None else view.stamps)
     steps = np.diff(stamps, append=stamps[-1:])
     steps[ends - 1] = 0
     summary = {LENGTH: view.lengths.astype(float)}

@@ -61,13 +61,9 @@ def detector_auc(
     areas = []
     for fold in range(FOLDS):
         tested = folds == fold
-        model = boosting.train(
-            options, everything.subset(np.flatnonzero(~tested), options), 60 if wide else 100
-        )
+        model = boosting.train(options, everything.subset(np.flatnonzero(~tested), options), 60 if wide else 100)
         areas.append(
-            area_under_curve(
-                is_synthetic[tested], model.predict(x[tested], num_threads=options["num_threads"])
-            )
+            area_under_curve(is_synthetic[tested], model.predict(x[tested], num_threads=options["num_threads"]))
         )
     return float(np.mean(areas))
 
@@ -97,9 +93,7 @@ def train_synthetic_test_real(
 
     def predict(objective: str, labels: np.ndarray) -> Floats:
         options = settings(seed, objective=objective, min_data_in_leaf=min(20, len(training) // 10))
-        data = boosting.Dataset(
-            np.delete(training, target, 1), labels, params=options, categorical_feature=kinds
-        )
+        data = boosting.Dataset(np.delete(training, target, 1), labels, params=options, categorical_feature=kinds)
         return boosting.train(options, data, 100).predict(np.delete(test, target, 1))
 
     truth, taught = test[:, target], training[:, target]
@@ -109,10 +103,5 @@ def train_synthetic_test_real(
     classes = np.unique(truth)
     require(len(classes) <= MAX_CLASSES, f"the target has more than {MAX_CLASSES} classes")
     return float(
-        np.mean(
-            [
-                area_under_curve(truth == c, predict("binary", taught == c))
-                for c in classes[len(classes) == 2 :]
-            ]
-        )
+        np.mean([area_under_curve(truth == c, predict("binary", taught == c)) for c in classes[len(classes) == 2 :]])
     )

@@ -5,12 +5,16 @@ import numpy as np
 from synthmark import kernels
 from synthmark.kernels.checks import Floats
 from synthmark.metrics.applicability import require
+from synthmark.metrics.columns import correlations
 
 LINEAR_ENOUGH = 0.7
 
 
 def wasserstein(real: Floats, synthetic: Floats) -> float:
-    """The exact earth mover's distance. It holds all distances and takes cubic time: give a few thousand rows at most."""
+    """The exact earth mover's distance.
+
+    It holds all distances and takes cubic time: give a few thousand rows at most.
+    """
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 
@@ -37,19 +41,14 @@ def tsne_map(real: Floats, synthetic: Floats, seed: int = 0) -> list[Floats]:
 
     both = np.vstack([real, synthetic])
     require(len(both) >= 10 and both.shape[1] >= 2, "a map needs ten rows and two dimensions")
-    points = TSNE(
-        perplexity=min(40, (len(both) - 1) / 3), init="random", random_state=seed % 2**32
-    ).fit_transform(both)
+    points = TSNE(perplexity=min(40, (len(both) - 1) / 3), init="random", random_state=seed % 2**32).fit_transform(both)
     return np.split(points.astype(float), [len(real)])
 
 
 def correlation_change(real: Floats, synthetic: Floats) -> float:
     """The relative change of the map's correlation when synthetic points join the real ones."""
-    alone, joined = (np.corrcoef(points.T)[0, 1] for points in (real, np.vstack([real, synthetic])))
-    require(
-        min(alone**2, joined**2) >= LINEAR_ENOUGH,
-        f"the map is not linear enough (R² is under {LINEAR_ENOUGH})",
-    )
+    alone, joined = (correlations(points)[0, 1] for points in (real, np.vstack([real, synthetic])))
+    require(min(alone**2, joined**2) >= LINEAR_ENOUGH, f"the map is not linear enough (R² is under {LINEAR_ENOUGH})")
     return float(abs(alone - joined) / abs(alone))
 
 

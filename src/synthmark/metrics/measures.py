@@ -63,9 +63,7 @@ class Measures:
                     ("autocorrelation_error",),
                     partial(self._of_runs, partial(metrics.autocorrelation_error, lags=window)),
                 ),
-                Measure(
-                    ("cross_correlation_error",), partial(self._of_runs, metrics.cross_correlation_error)
-                ),
+                Measure(("cross_correlation_error",), partial(self._of_runs, metrics.cross_correlation_error)),
             ]
         return found
 
@@ -121,13 +119,9 @@ class Measures:
         if not lens.is_series:
             first, second = (side.values[splits.at_most(len(side), DETECTOR_ROWS, rng)] for side in (a, b))
             return metrics.detector_auc(first, second, lens.categorical, seed=self.seed)
-        (first, first_groups), (second, second_groups) = (
-            self._detector_windows(side, rng) for side in (a, b)
-        )
+        (first, first_groups), (second, second_groups) = (self._detector_windows(side, rng) for side in (a, b))
         kinds = lens.categorical * lens.window
-        return metrics.detector_auc(
-            first, second, kinds, groups=(first_groups, second_groups), seed=self.seed
-        )
+        return metrics.detector_auc(first, second, kinds, groups=(first_groups, second_groups), seed=self.seed)
 
     def _detector_windows(self, side: View, rng: np.random.Generator) -> tuple[Floats, np.ndarray]:
         """Each window's values, their differences and its place in the calendar; and its block."""
@@ -145,9 +139,7 @@ class Measures:
         lens = self.lens
         if not lens.is_series:
             b = b.take(splits.at_most(len(b), COPY_ROWS, np.random.default_rng(self.seed)))
-        exact, near = copies.find_copies(
-            lens.items(a), lens.items(b, self._copy_sample, self.seed)[:], lens.window
-        )
+        exact, near = copies.find_copies(lens.items(a), lens.items(b, self._copy_sample, self.seed)[:], lens.window)
         if not lens.is_series:
             near = near | copies.all_but_one_match(a.values, b.values)
         return float(near.mean()), float(exact.mean())
@@ -158,9 +150,7 @@ class Measures:
         count = min(len(splits.window_starts(side.lengths, self.lens.window)) for side in (a, self.holdout))
         require(count, "it needs more rows")
         training, holdout = (self.lens.items(side, count, self.seed) for side in (a, self.holdout))
-        return metrics.nearer_to_training(
-            training, holdout, self.lens.items(b, self._copy_sample, self.seed)[:]
-        )
+        return metrics.nearer_to_training(training, holdout, self.lens.items(b, self._copy_sample, self.seed)[:])
 
     def _validity(self, a: View, b: View) -> float:
         rules = self.rules if a is self.lens.real else Rules(a.encoded, self.lens.schema.modelled)
@@ -188,10 +178,7 @@ class Measures:
         pairs = zip(a.values.T, b.values.T, self.lens.categorical, strict=True)
         return float(
             np.mean(
-                [
-                    metrics.jensen_shannon(columns.binned(x, x, kind), columns.binned(y, x, kind))
-                    for x, y, kind in pairs
-                ]
+                [metrics.jensen_shannon(columns.binned(x, x, kind), columns.binned(y, x, kind)) for x, y, kind in pairs]
             )
         )
 
@@ -212,7 +199,7 @@ class Measures:
     def _por(self, center: bool, a: View, b: View) -> float:
         def of_column(real: list[Floats], synthetic: list[Floats]) -> float:
             scores = [
-                np.mean([metrics.por(x, bridge(draw), center=center) for draw in draws])
+                float(np.mean(np.array([metrics.por(x, bridge(draw), center=center) for draw in draws])))
                 for x, draws in _paired(real, synthetic)
             ]
             return mean_of(scores, "the real series is constant")
@@ -221,9 +208,7 @@ class Measures:
 
     def _variety(self, a: View, b: View) -> float:
         def of_column(real: list[Floats], synthetic: list[Floats]) -> float:
-            whole = [
-                (x, [draw for draw in draws if len(draw) == len(x)]) for x, draws in _paired(real, synthetic)
-            ]
+            whole = [(x, [draw for draw in draws if len(draw) == len(x)]) for x, draws in _paired(real, synthetic)]
             scores = [metrics.variety(x, draws) for x, draws in whole if len(draws) > 1]
             return mean_of(scores, "it needs several draws of the whole series")
 

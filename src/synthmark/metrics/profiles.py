@@ -27,18 +27,14 @@ def profile(lens: Lens, sides: dict[str, View]) -> Record:
     """Every entry has `sides`: the real one first, then those given."""
     sides = {"real": lens.real, **sides}
     numeric = lens.numeric
-    traced = [
-        numeric[i] for i in np.unique(np.linspace(0, len(numeric) - 1, min(TRACES, len(numeric))).astype(int))
-    ]
+    traced = [numeric[i] for i in np.unique(np.linspace(0, len(numeric) - 1, min(TRACES, len(numeric))).astype(int))]
     record: Record = {
         "column_count": len(lens.features),
         "columns": [_histogram(lens, j, sides) for j in range(min(len(lens.features), COLUMNS))],
     }
     if len(numeric) > 1:
         shown = numeric[:CORRELATED]
-        matrices = {
-            name: plain(columns.correlations(side.values[:, shown]).round(3)) for name, side in sides.items()
-        }
+        matrices = {name: plain(columns.correlations(side.values[:, shown]).round(3)) for name, side in sides.items()}
         record["correlations"] = {"names": [lens.features[j].name for j in shown], "sides": matrices}
     if lens.is_series and traced:
         record["traces"] = [_traces(lens, j, sides) for j in traced]
@@ -60,9 +56,7 @@ def profile(lens: Lens, sides: dict[str, View]) -> Record:
         clouds = [lens.items(side, MAP_POINTS)[:] for side in sides.values()]
         if clouds[0].shape[1] > 1:
             record["map"] = {
-                "sides": dict(
-                    zip(sides, (plain(points.round(3)) for points in pca_map(*clouds)), strict=True)
-                )
+                "sides": dict(zip(sides, (plain(points.round(3)) for points in pca_map(*clouds)), strict=True))
             }
     return record
 
@@ -86,7 +80,7 @@ def _histogram(lens: Lens, j: int, sides: dict[str, View]) -> Record:
 def _bins(name: str, values: dict[str, Floats], bins: int) -> Record:
     """The outer bins take in the tails, so that an outlier does not flatten the picture."""
     known = {side: columns.present(x) for side, x in values.items()}
-    ranges = np.array([np.quantile(x, [0.005, 0.995]) for x in known.values() if len(x)] or [[0, 1]])
+    ranges = np.array([np.quantile(x, [0.005, 0.995]) for x in known.values() if len(x)] or [np.arange(2.0)])
     (low, high), reach = ranges[0], np.ptp(ranges[0]) / 2 or np.inf
     low, high = max(ranges.min(), low - reach), min(ranges.max(), high + reach)
     edges = np.linspace(low, high if high > low else low + max(1, abs(low) * 1e-6), bins + 1)
@@ -94,11 +88,7 @@ def _bins(name: str, values: dict[str, Floats], bins: int) -> Record:
         side: np.bincount(np.searchsorted(edges[1:-1], x, "right"), minlength=bins) / len(values[side])
         for side, x in known.items()
     }
-    return {
-        "name": name,
-        "edges": plain(edges),
-        "sides": {side: plain(share) for side, share in shares.items()},
-    }
+    return {"name": name, "edges": plain(edges), "sides": {side: plain(share) for side, share in shares.items()}}
 
 
 def _traces(lens: Lens, j: int, sides: dict[str, View]) -> Record:

@@ -18,20 +18,22 @@ def discriminative_score(
     x = np.stack([side[rng.permutation(len(side))[:n]] for side in sides], axis=1)  # pairs: real, synthetic
     y, cut = np.tile([1.0, 0.0], (n, 1)), round(0.7 * n)
     logits = fit_judge(
-        x[:cut], y[:cut], x[cut:], classify=True, hidden=max(x.shape[-1] // 2, 1), layers=1, batch_size=32,
-        iterations=iterations, seed=seed, device=device,
-    )  # fmt: skip
+        x[:cut],
+        y[:cut],
+        x[cut:],
+        classify=True,
+        hidden=max(x.shape[-1] // 2, 1),
+        layers=1,
+        batch_size=32,
+        iterations=iterations,
+        seed=seed,
+        device=device,
+    )
     return float(abs(np.mean((logits > 0) == y[cut:]) - 0.5))
 
 
 def predictive_score(
-    real: Floats,
-    synthetic: Floats,
-    *,
-    target: int = -1,
-    iterations: int = 8000,
-    seed: int = 0,
-    device: str = "auto",
+    real: Floats, synthetic: Floats, *, target: int = -1, iterations: int = 8000, seed: int = 0, device: str = "auto"
 ) -> float:
     """The mean absolute error, on real windows scaled to 0..1, of an LSTM trained on synthetic ones.
 
@@ -44,9 +46,17 @@ def predictive_score(
         return (np.delete(windows, target, axis=2) if windows.shape[2] > 1 else windows)[:, :-1]
 
     predicted = fit_judge(
-        inputs(training), training[:, 1:, target], inputs(test), classify=False, hidden=2 * test.shape[2], layers=2,
-        batch_size=512, iterations=iterations, seed=seed, device=device,
-    )  # fmt: skip
+        inputs(training),
+        training[:, 1:, target],
+        inputs(test),
+        classify=False,
+        hidden=2 * test.shape[2],
+        layers=2,
+        batch_size=512,
+        iterations=iterations,
+        seed=seed,
+        device=device,
+    )
     return float(np.mean(np.abs(predicted - test[:, 1:, target])))
 
 
@@ -61,7 +71,4 @@ def _scaled(real: Floats, synthetic: Floats) -> list[Floats]:
         "it needs ten windows on each side",
     )
     low, high = np.nanmin(real, axis=(0, 1)), np.nanmax(real, axis=(0, 1))
-    return [
-        np.nan_to_num((side - low) / np.where(high > low, high - low, 1), nan=0.5)
-        for side in (real, synthetic)
-    ]
+    return [np.nan_to_num((side - low) / np.where(high > low, high - low, 1), nan=0.5) for side in (real, synthetic)]

@@ -38,10 +38,7 @@ def roughness(real: Runs, synthetic: Runs) -> float:
 
 def variety(real: ArrayLike, draws: ArrayLike) -> float:
     """The spread between draws of shape (draws, time), averaged over time, over the real spread."""
-    paths, values = (
-        np.array([bridge(path) for path in np.atleast_2d(np.asarray(draws, float))]),
-        present(real),
-    )
+    paths, values = (np.array([bridge(path) for path in np.atleast_2d(np.asarray(draws, float))]), present(real))
     require(len(paths) >= 2, "it needs several draws of the whole series")
     require(len(values) and np.ptp(values) > 0, _CONSTANT)
     return float(paths.std(axis=0, ddof=1).mean() / values.std())
@@ -95,12 +92,7 @@ def lagged_correlations(side: Runs, lags: Sequence[int], *, cross: bool) -> Floa
     found = []
     for lag in lags:
         within = same_piece(lengths, lag)[:, None]
-        early, early_has, late, late_has = (
-            x[: len(within)] * within,
-            has[: len(within)] * within,
-            x[lag:],
-            has[lag:],
-        )
+        early, early_has, late, late_has = (x[: len(within)] * within, has[: len(within)] * within, x[lag:], has[lag:])
         scale = np.sqrt(products(early * early, late_has) * products(early_has, late * late))
         found.append(products(early, late) / np.where(scale > 0, scale, np.nan))
     return np.array(found)
@@ -116,6 +108,4 @@ def cross_correlation_error(real: Runs, synthetic: Runs, lags: Sequence[int] = (
     """The mean change of correlation between different columns, at the same step and at the given lags."""
     wanted, got = (lagged_correlations(side, lags, cross=True) for side in (real, synthetic))
     different = ~np.eye(wanted.shape[1], dtype=bool)
-    return mean_of(
-        np.abs(wanted - np.nan_to_num(got))[:, different].ravel(), "it needs two numeric columns that vary"
-    )
+    return mean_of(np.abs(wanted - np.nan_to_num(got))[:, different].ravel(), "it needs two numeric columns that vary")

@@ -35,6 +35,4 @@ class Rules:
 
     def validity(self, values: Floats) -> float:
         """The share of rows that break no rule."""
-        return 1 - float(
-            np.mean(np.any([np.zeros(len(values), bool), *self.broken(values).values()], axis=0))
-        )
+        return 1 - float(np.mean(np.any([np.zeros(len(values), bool), *self.broken(values).values()], axis=0)))

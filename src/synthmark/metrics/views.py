@@ -76,9 +76,7 @@ class Lens:
         self.window = splits.window_length(real.lengths) if self.is_series else 1
         self._starts = related_times(real.values, real.schema.modelled)
         derived = self._derive(real.values)
-        self._kept = [
-            i for i, (feature, x) in enumerate(derived) if feature.is_plain or len(pd.unique(x)) > 1
-        ]
+        self._kept = [i for i, (feature, x) in enumerate(derived) if feature.is_plain or len(pd.unique(x)) > 1]
         self.features = [derived[i][0] for i in self._kept]
         self.categorical = [feature.is_category for feature in self.features]
         self.numeric = [j for j, feature in enumerate(self.features) if not feature.is_category]
@@ -91,9 +89,7 @@ class Lens:
     def view(self, *frames: pd.DataFrame) -> View:
         """Several frames become further runs of one view."""
         parts = [self.schema.encode(frame) for frame in frames]
-        joined = [
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "lengths", "rows")
-        ]
+        joined = [np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "lengths", "rows")]
         stamps = [part.stamps for part in parts if part.stamps is not None]
         return self._view(
             Encoded(self.schema, joined[0], joined[1], joined[2], np.concatenate(stamps) if stamps else None)
@@ -115,24 +111,20 @@ class Lens:
                 start = columns[self._starts[j]]
                 duration = values[:, j] - values[:, self._starts[j]] + (offset(column) - offset(start))
                 derived.append(
-                    (
-                        Feature(f"{column.name} (seconds after {start.name})", column, False, False),
-                        duration.round(6),
-                    )
+                    (Feature(f"{column.name} (seconds after {start.name})", column, False, False), duration.round(6))
                 )
             elif column.role == "time" and not column.is_duration:
                 parts = calendar_parts(column, values[:, j]).items()
-                derived += [
-                    (Feature(f"{column.name} ({part})", column, False, False), x) for part, x in parts
-                ]
+                derived += [(Feature(f"{column.name} ({part})", column, False, False), x) for part, x in parts]
             else:
-                derived.append(
-                    (Feature(str(column.name), column, column.role == "category", True), values[:, j])
-                )
+                derived.append((Feature(str(column.name), column, column.role == "category", True), values[:, j]))
         return derived
 
     def points(self, values: Floats) -> Floats:
-        """Rows as points for distances. A standard deviation, another category and a missing value are each one unit."""
+        """Rows as points for distances.
+
+        A standard deviation, another category and a missing value are each one unit.
+        """
         parts = [np.empty((len(values), 0))]
         for x, feature, placing in zip(values.T, self.features, self._placings, strict=True):
             absent = np.isnan(x)

@@ -3,9 +3,7 @@
 from importlib import import_module
 from importlib.util import find_spec
 
-INSTALL_HINT = (
-    'needs PyTorch: run `pip install torch`, or `pip install ".[neural]"` in synthmark\'s source folder'
-)
+INSTALL_HINT = 'needs PyTorch: run `pip install torch`, or `pip install ".[neural]"` in synthmark\'s source folder'
 
 
 def has_torch() -> bool:

@@ -12,15 +12,22 @@ _DROPOUT, _LEARNING_RATE = 0.2, 1e-3
 
 
 def fit_judge(
-    x: Floats, y: Floats, test: Floats, *, classify: bool, hidden: int, layers: int, batch_size: int, iterations: int,
-    seed: int, device: str,
-) -> Floats:  # fmt: skip
-    """Trains on windows (..., time, features), and returns for the test windows a logit each, or a value for each step."""
+    x: Floats,
+    y: Floats,
+    test: Floats,
+    *,
+    classify: bool,
+    hidden: int,
+    layers: int,
+    batch_size: int,
+    iterations: int,
+    seed: int,
+    device: str,
+) -> Floats:
+    """Trains on windows (..., time, features), and answers the test windows: a logit each, or a value a step."""
     target = pick_device(device)
     with seeded(seed, target):
-        inputs, labels, unseen = (
-            torch.as_tensor(a, dtype=torch.float32, device=target) for a in (x, y, test)
-        )
+        inputs, labels, unseen = (torch.as_tensor(a, dtype=torch.float32, device=target) for a in (x, y, test))
         cell = torch.nn.LSTM(x.shape[-1], hidden, layers, batch_first=True, dropout=_DROPOUT * (layers > 1))
         head = torch.nn.Sequential(torch.nn.Dropout(_DROPOUT), torch.nn.Linear(hidden, 1))
         network = torch.nn.ModuleList([cell, head]).to(target)
@@ -31,9 +38,7 @@ def fit_judge(
 
         criterion = functional.binary_cross_entropy_with_logits if classify else functional.l1_loss
         update = Update(
-            "loss",
-            adam(network, _LEARNING_RATE),
-            lambda batch: criterion(answer(inputs[batch]), labels[batch]),
+            "loss", adam(network, _LEARNING_RATE), lambda batch: criterion(answer(inputs[batch]), labels[batch])
         )
         train(
             [update],

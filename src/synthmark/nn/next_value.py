@@ -55,6 +55,4 @@ def fit_next_value(
                 "offset": head.bias + bias,
                 "noise": noise[None],
             }
-    return {name: value.detach().cpu().numpy().copy() for name, value in weights.items()}, history[
-        "squared error"
-    ]
+    return {name: value.detach().cpu().numpy().copy() for name, value in weights.items()}, history["squared error"]

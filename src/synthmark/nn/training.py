@@ -30,9 +30,7 @@ def pick_device(device: str) -> torch.device:
     try:
         chosen = torch.device(device)
     except RuntimeError:
-        raise ValueError(
-            f"device must be 'auto', 'cpu' or a torch device such as 'cuda'; got {device!r}"
-        ) from None
+        raise ValueError(f"device must be 'auto', 'cpu' or a torch device such as 'cuda'; got {device!r}") from None
     if chosen.type == "cuda" and not torch.cuda.is_available():
         raise ValueError(f"device={device!r}, but torch sees no GPU")
     return chosen
@@ -93,8 +91,5 @@ def train(
 
 
 def _weights_are_finite(optimizer: torch.optim.Optimizer) -> bool:
-    return bool(
-        sum(
-            weight.detach().sum() for group in optimizer.param_groups for weight in group["params"]
-        ).isfinite()
-    )  # type: ignore[union-attr]
+    sums = [weight.detach().sum() for group in optimizer.param_groups for weight in group["params"]]
+    return bool(torch.stack(sums).isfinite().all())

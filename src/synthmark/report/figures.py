@@ -17,10 +17,7 @@ def quality_against_time(record: Record) -> Figure:
         shade = MUTED if row["status"] != "ok" else colour(3 if row["name"] == record["best"] else 1)
         axes.errorbar(*point, yerr=row["spread"]["rank_error"], fmt="o", color=shade, elinewidth=0.8)
         axes.annotate(
-            row["name"] + " (copies)" * row["copies"],
-            point,
-            (6, 3 if i % 2 else -9),
-            textcoords="offset points",
+            row["name"] + " (copies)" * row["copies"], point, (6, 3 if i % 2 else -9), textcoords="offset points"
         )
     log_scale(axes.xaxis)
     axes.margins(0.15)
@@ -38,9 +35,7 @@ def traces(entries: list[Record]) -> Figure:
         for side, runs in enumerate(entry["sides"].values()):
             panel = axes[row * len(sides) + side]
             for run in runs:
-                panel.plot(
-                    floats(run), color=colour(side), linewidth=0.7, alpha=1 if len(runs) == 1 else 0.55
-                )
+                panel.plot(floats(run), color=colour(side), linewidth=0.7, alpha=1 if len(runs) == 1 else 0.55)
             panel.set(title=sides[side] if row == 0 else "", ylabel="" if side else short(entry["name"], 22))
     figure.supxlabel("step", size=9)
     return figure
@@ -62,9 +57,7 @@ def histograms(entries: list[Record]) -> Figure:
                 )
             else:
                 places = np.arange(len(shares)) + (side - (count - 1) / 2) * 0.8 / count
-                panel.bar(
-                    places, shares, 0.8 / count, color=colour(side), alpha=1 if side else 0.35, label=name
-                )
+                panel.bar(places, shares, 0.8 / count, color=colour(side), alpha=1 if side else 0.35, label=name)
         if "labels" in entry:
             labels = [short(label, 12) for label in entry["labels"]]
             tilt = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 24 else {}

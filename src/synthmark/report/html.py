@@ -10,27 +10,58 @@ from synthmark.report.drawing import data_uri, house_style
 from synthmark.report.page import Record, Section
 
 _PICTURES = [
-    ("traces", "Real and synthetic, side by side", figures.traces,
-     "The first steps of the series, or some whole entities. Look for the same texture and range, not the same path."),
-    ("entities", "Whole entities", figures.histograms,
-     "One figure for each entity: its length, extremes, last value and integral over time. Lines should follow the shaded real data."),
-    ("columns", "Columns", figures.histograms,
-     "Each column's distribution. Lines and coloured bars should follow the grey real data."),
-    ("correlations", "Correlations", figures.correlations,
-     "Red pairs rise together, and blue ones oppose. A paler panel than the real one has lost links between columns."),
-    ("spectra", "Spectra", figures.spectra,
-     "Power from fast changes (left) to slow ones (right). A line above the real one on the left is too noisy; below it, too smooth."),
-    ("map", "Map", figures.maps,
-     "Rows, or windows, on the real data's two principal axes. The clouds should cover each other; a copy would too."),
-    ("tsne", "t-SNE map", figures.maps,
-     "One joint map. Islands of one colour are what the other side lacks; distances between islands mean little."),
-]  # fmt: skip
+    (
+        "traces",
+        "Real and synthetic, side by side",
+        figures.traces,
+        "The first steps of the series, or some whole entities. Look for the same texture and range, not the "
+        "same path.",
+    ),
+    (
+        "entities",
+        "Whole entities",
+        figures.histograms,
+        "One figure for each entity: its length, extremes, last value and integral over time. Lines should "
+        "follow the shaded real data.",
+    ),
+    (
+        "columns",
+        "Columns",
+        figures.histograms,
+        "Each column's distribution. Lines and coloured bars should follow the grey real data.",
+    ),
+    (
+        "correlations",
+        "Correlations",
+        figures.correlations,
+        "Red pairs rise together, and blue ones oppose. A paler panel than the real one has lost links between "
+        "columns.",
+    ),
+    (
+        "spectra",
+        "Spectra",
+        figures.spectra,
+        "Power from fast changes (left) to slow ones (right). A line above the real one on the left is too "
+        "noisy; below it, too smooth.",
+    ),
+    (
+        "map",
+        "Map",
+        figures.maps,
+        "Rows, or windows, on the real data's two principal axes. The clouds should cover each other; a copy "
+        "would too.",
+    ),
+    (
+        "tsne",
+        "t-SNE map",
+        figures.maps,
+        "One joint map. Islands of one colour are what the other side lacks; distances between islands mean little.",
+    ),
+]
 
 
 def render(record: Record) -> str:
-    sections = {"comparison": _comparison, "evaluation": _evaluation, "pvsgen": pvsgen_study.sections}[
-        record["type"]
-    ]
+    sections = {"comparison": _comparison, "evaluation": _evaluation, "pvsgen": pvsgen_study.sections}[record["type"]]
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -41,9 +72,7 @@ def render(record: Record) -> str:
 
 
 def _evaluation(record: Record) -> Iterator[Section]:
-    basis = (
-        "the holdout" if "holdout_rows" in record["data"] else "one part of the real data, against another,"
-    )
+    basis = "the holdout" if "holdout_rows" in record["data"] else "one part of the real data, against another,"
     yield Section(
         "Scores",
         f"Read each score beside what {basis} gets in the synthetic data's place.",
@@ -62,37 +91,36 @@ def _comparison(record: Record) -> Iterator[Section]:
                 if n in shown or n in notes
             ]
             yield Section(
-                title,
-                how,
-                tables.leaderboard(record, names, ("rank_error", "detector_auc")),
-                notes=tuple(meanings),
+                title, how, tables.leaderboard(record, names, ("rank_error", "detector_auc")), notes=tuple(meanings)
             )
 
     how = (
-        f"Each method was fitted on half the data and scored against the other half, {record['settings']['repeats']} time(s); "
-        "± is the spread between those splits. Controls hold real data: they show what the scores can see, and are never best."
+        "Each method was fitted on half the data and scored against the other half, "
+        f"{record['settings']['repeats']} time(s); "
+        "± is the spread between those splits. Controls hold real data: they show what the scores can see, and "
+        "are never best."
     )
     yield from board("Leaderboard", how, tables.STRICT + tables.COSTS)
     if tables.with_values(record, ["rank_error"]):
         how = "Lower is better, and left is quicker. Grey points are controls, or methods that copy."
         yield Section("Quality against time", how, figure=figures.quality_against_time(record))
+        yield from _pictures(record["pictures"])
     yield Section("Faults", "What was found in at least half the splits.", tables.faults(record))
-    how = "From one more fit, on all the data. The real row holds one half of the data against the other. These do not set the order."
+    how = (
+        "From one more fit, on all the data. The real row holds one half of the data against the other. These do "
+        "not set the order."
+    )
     yield from board("Whole series", how, tables.WHOLE_SERIES)
     yield from board(
         "Published scores",
         "The papers' scores of whole distributions. A copy wins them all, so they do not set the order.",
         tables.PUBLISHED,
     )
-    if tables.with_values(record, ["rank_error"]):
-        yield from _pictures(record["pictures"])
 
 
 def _pictures(pictures: Record) -> Iterator[Section]:
     for key, title, draw, how in _PICTURES:
         if pictures.get(key):
             partial = key == "columns" and pictures["column_count"] > len(pictures[key])
-            more = (
-                f" These are the first {len(pictures[key])} of {pictures['column_count']}." if partial else ""
-            )
+            more = f" These are the first {len(pictures[key])} of {pictures['column_count']}." if partial else ""
             yield Section(title, how + more, figure=draw(pictures[key]))  # type: ignore[operator]

@@ -32,7 +32,10 @@ def summary(record: Record) -> Table:
 
 
 def sections(record: Record) -> Iterator[Section]:
-    how = "Means over the sensor kinds, on fresh draws without range repair. The grey rows are controls: see how well they do on PoR."
+    how = (
+        "Means over the sensor kinds, on fresh draws without range repair. The grey rows are controls: see how well "
+        "they do on PoR."
+    )
     yield Section("Our scores beside the paper's", how, summary(record))
     names = {
         "por_centred": "Centred PoR",
@@ -53,8 +56,7 @@ def sections(record: Record) -> Iterator[Section]:
 
     example = record["example"]
     statistics = [
-        [name, *(f"{f(x):.4g}" for f in (np.mean, np.std, np.min, np.max))]
-        for name, x in example["draws"].items()
+        [name, *(f"{f(x):.4g}" for f in (np.mean, np.std, np.min, np.max))] for name, x in example["draws"].items()
     ]
     how = f"One {example['kind']} slice in black, and one draw of each method."
     yield Section(
@@ -63,13 +65,19 @@ def sections(record: Record) -> Iterator[Section]:
         Table(["Series", "Mean", "Std", "Min", "Max"], statistics),
         _overlays(example["draws"]),
     )
-    how = "Draws for the same slice, from PVS-GEN trees of several sizes and from the baselines, picked by their centred PoR."
+    how = (
+        "Draws for the same slice, from PVS-GEN trees of several sizes and from the baselines, picked by their "
+        "centred PoR."
+    )
     yield Section(
         "Figure 7: what a PoR looks like",
         how,
         figure=_overlays({"real": example["draws"]["real"], **example["levels"]}),
     )
-    how = "Boxes span the middle half of the slices. Where the mean is large, the published PoR is near 1 for every method."
+    how = (
+        "Boxes span the middle half of the slices. Where the mean is large, the published PoR is near 1 for every "
+        "method."
+    )
     yield Section("Figure 8: PoR by sensor kind", how, figure=_boxes(record))
     how = (
         "The time to fit and draw, over PVS-GEN's on the same slices; the paper gives an ordering and no numbers. "
@@ -112,12 +120,7 @@ def _boxes(record: Record) -> Figure:
                 "showfliers": False,
             }
             panel.boxplot(
-                values,
-                positions=np.arange(len(methods)) + shift,
-                widths=0.3,
-                patch_artist=True,
-                label=label,
-                **style,
+                values, positions=np.arange(len(methods)) + shift, widths=0.3, patch_artist=True, label=label, **style
             )
         panel.set_xticks(range(len(methods)), methods)
         panel.set(title=short(kind), ylim=(0, 1.03))
@@ -130,13 +133,9 @@ def _times(times: Record) -> Figure:
     for panel, (stack, entry) in zip(axes, times.items(), strict=True):
         ratios = entry["ratios"]
         bars = panel.bar(
-            list(ratios),
-            list(ratios.values()),
-            color=[colour(1) if name == "pvsgen" else MUTED for name in ratios],
+            list(ratios), list(ratios.values()), color=[colour(1) if name == "pvsgen" else MUTED for name in ratios]
         )
-        panel.bar_label(
-            bars, [f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.2g}×" for ratio in ratios.values()]
-        )
+        panel.bar_label(bars, [f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.2g}×" for ratio in ratios.values()])
         log_scale(panel.yaxis)
         panel.margins(y=0.15)
         panel.set_title(f"{stack}: PVS-GEN takes {entry['seconds']:.3g} s")
@@ -145,9 +144,7 @@ def _times(times: Record) -> Figure:
 
 def _lengths(lengths: Record) -> Figure:
     figure, axes = grid(2, 2, 2.9, sharey=True)
-    for panel, score, title in zip(
-        axes, ("por", "por_centred"), ("published PoR", "centred PoR"), strict=True
-    ):
+    for panel, score, title in zip(axes, ("por", "por_centred"), ("published PoR", "centred PoR"), strict=True):
         for i, (name, curve) in enumerate(lengths.items()):
             panel.scatter(curve["length"], curve[score], s=6, color=colour(i + 1), alpha=0.35)
             panel.plot(curve["length"], curve[f"{score}_trend"], color=colour(i + 1), label=name)

@@ -15,21 +15,18 @@ def with_values(record: Record, names: list[str]) -> list[str]:
 
 
 def leaderboard(record: Record, names: list[str], spread: tuple[str, ...] = ()) -> Table:
-    names, rows, styles = with_values(record, names), [], {}
+    names, styles = with_values(record, names), {}
+    rows: list[list[str]] = []
     for row in record["methods"]:
         cells = [row["name"] + ("" if row["status"] == "ok" else f" ({row['status']})")]
         for name in names:
             cells.append(figure_text(row["scores"].get(name), CATALOGUE[name].digits))
             if name in spread and row["spread"].get(name) is not None:
                 cells[-1] += f" ±{row['spread'][name]:.2f}"
-        styles[len(rows)] = (
-            "best" if row["name"] == record["best"] else "" if row["status"] == "ok" else "muted"
-        )
+        styles[len(rows)] = "best" if row["name"] == record["best"] else "" if row["status"] == "ok" else "muted"
         rows.append(cells)
     styles[len(rows)] = "reference"
-    rows.append(
-        ["real data", *(figure_text(record["reference"].get(name), CATALOGUE[name].digits) for name in names)]
-    )
+    rows.append(["real data", *(figure_text(record["reference"].get(name), CATALOGUE[name].digits) for name in names)])
     return Table(["Method", *(CATALOGUE[name].label for name in names)], rows, styles)
 
 
@@ -55,7 +52,5 @@ def scores(record: Record, *, explained: bool) -> Table:
             ]
         )
     return Table(
-        ["Score", "Synthetic", "Real data", "How to read it" if explained else "Note"],
-        rows,
-        text_columns=(0, 3),
+        ["Score", "Synthetic", "Real data", "How to read it" if explained else "Note"], rows, text_columns=(0, 3)
     )

@@ -24,9 +24,7 @@ def show(table: Table) -> None:
     shown = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for i, heading in enumerate(table.headings):
         is_text = i in table.text_columns
-        longest = max(
-            len(word) for cell in [heading, *(row[i] for row in table.rows)] for word in cell.split() or [""]
-        )
+        longest = max(len(word) for cell in [heading, *(row[i] for row in table.rows)] for word in cell.split() or [""])
         width = None if is_text else max(longest, *(len(row[i]) for row in table.rows))
         shown.add_column(_text(heading), justify="left" if is_text else "right", no_wrap=i == 0, width=width)
     for i, row in enumerate(table.rows):

@@ -21,9 +21,7 @@ class Progress:
         self._lock = threading.Lock()
 
     def __enter__(self) -> "Progress":
-        wanted = (
-            os.environ.get("SYNTHMARK_PROGRESS") != "0" and sys.stderr is not None and sys.stderr.isatty()
-        )
+        wanted = os.environ.get("SYNTHMARK_PROGRESS") != "0" and sys.stderr is not None and sys.stderr.isatty()
         self._shown = wanted and _display.acquire(blocking=False)
         self._started = time.monotonic()
         return self

@@ -41,9 +41,7 @@ def get_threads() -> int:
         if setting:
             _threads = int(setting)
         else:
-            _threads = (
-                len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-            )
+            _threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return _threads
 
 

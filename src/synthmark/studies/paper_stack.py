@@ -20,18 +20,11 @@ def _statsforecast_terms(x: Floats) -> Terms:
         model = AutoARIMA().fit(x).model_
     (p, q, *_, d, _), coefficients = model["arma"], model["coef"]
     ar, ma = (
-        np.array([coefficients[f"{part}{i + 1}"] for i in range(order)])
-        for part, order in (("ar", p), ("ma", q))
+        np.array([coefficients[f"{part}{i + 1}"] for i in range(order)]) for part, order in (("ar", p), ("ma", q))
     )
-    ar = (
-        np.clip(ar, -0.9999, 0.9999) if p == 1 else ar
-    )  # statsforecast lets a lone term reach the unit circle
+    ar = np.clip(ar, -0.9999, 0.9999) if p == 1 else ar  # statsforecast lets a lone term reach the unit circle
     return Terms(
-        ar,
-        d,
-        ma,
-        float(np.sqrt(model["sigma2"])),
-        coefficients.get("intercept", coefficients.get("drift", 0.0)),
+        ar, d, ma, float(np.sqrt(model["sigma2"])), coefficients.get("intercept", coefficients.get("drift", 0.0))
     )
 
 

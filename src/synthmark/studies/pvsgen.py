@@ -52,9 +52,7 @@ def draw_slice(sensor: Sensor, length: int, rng: np.random.Generator) -> Slice:
         x = x[(start := rng.integers(len(x) - length + 1)) : start + length]
         if np.ptp(np.diff(x)) > 1e-6 * np.ptp(x):
             return Slice(sensor.kind, x.copy())
-    raise ValueError(
-        f"{sensor.kind} in {sensor.source} has no stretch of {max(length, _SHORTEST)} points that varies"
-    )
+    raise ValueError(f"{sensor.kind} in {sensor.source} has no stretch of {max(length, _SHORTEST)} points that varies")
 
 
 def draw_slices(kinds: Sequence[Sensor], count: int, rng: np.random.Generator) -> list[Slice]:
@@ -73,7 +71,10 @@ def reproduce(
     protocol: Protocol | None = None,
     lstm: dict[str, Any] | None = None,
 ) -> Result:
-    """Runs the study on a folder or file of sensor data, or else on simulations. `lstm` overrides that method's options."""
+    """Runs the study on a folder or file of sensor data, or else on simulations.
+
+    `lstm` overrides that method's options.
+    """
     protocol, rng, kinds = (
         protocol or (FULL if full else QUICK),
         np.random.default_rng(seed),
@@ -81,17 +82,11 @@ def reproduce(
     )
     slices = draw_slices(kinds, protocol.slices, rng)
     slow = slices[: protocol.slow_slices]
-    results = {
-        name: _try(name, _raw(name), slices, seed) for name in ["ses", "arima", "svr", "pvsgen", *CONTROLS]
-    }
+    results = {name: _try(name, _raw(name), slices, seed) for name in ["ses", "arima", "svr", "pvsgen", *CONTROLS]}
     verdict = []
     if has_torch():
         results["lstm"] = _try(
-            "lstm",
-            _raw("lstm", **{"windows_per_epoch": None, **(lstm or {})}),
-            slow,
-            seed,
-            protocol.slow_seconds,
+            "lstm", _raw("lstm", **{"windows_per_epoch": None, **(lstm or {})}), slow, seed, protocol.slow_seconds
         )
     else:
         verdict.append(f"The LSTM was left out: it {INSTALL_HINT}.")
@@ -127,27 +122,28 @@ def reproduce(
     peak = f"Here its centred PoR is highest at {curve['length'][int(np.argmax(curve['por_centred_trend']))]} points."
 
     by_kind = {name: rows.groupby("kind", sort=False)[SCORES].mean() for name, rows in results.items()}
-    means = {
+    means: dict[str, Any] = {
         name: {"slices": len(results[name]), **{s: number(v) for s, v in table.mean().items()}}
         for name, table in by_kind.items()
     }
     ours = means["pvsgen"]
-    order = sorted(
-        (name for name in PUBLISHED_POR if name in means), key=lambda name: -means[name]["por_centred"]
-    )
+    order = sorted((name for name in PUBLISHED_POR if name in means), key=lambda name: -means[name]["por_centred"])
     sources = ", ".join(dict.fromkeys(sensor.source for sensor in kinds))
     findings = [
         f"By centred PoR the order is {', '.join(order)}; the paper's is {', '.join(reversed(PUBLISHED_POR))}.",
-        f"Its draws have a variety of {ours['variety']:.2f} and a roughness of {ours['roughness']:.2f}, from {ours['stored']:.2f} stored numbers per point.",
+        f"Its draws have a variety of {ours['variety']:.2f} and a roughness of {ours['roughness']:.2f}, from "
+        f"{ours['stored']:.2f} stored numbers per point.",
         ordering,
-        f"This {'follows' if protocol == FULL else 'is a reduced run of'} the paper's protocol: {len(slices):,} of its 5,000 slices.",
+        f"This {'follows' if protocol == FULL else 'is a reduced run of'} the paper's protocol: {len(slices):,} "
+        "of its 5,000 slices.",
     ]
     return Result(
         new_record(
             "pvsgen",
             data={"name": f"PVS-GEN study on {sources}"},
             seed=seed,
-            headline=f"PVS-GEN scores a PoR of {ours['por']:.2f} (the paper: {PUBLISHED_POR['pvsgen']}), and {ours['por_centred']:.2f} without the mean.",
+            headline=f"PVS-GEN scores a PoR of {ours['por']:.2f} (the paper: {PUBLISHED_POR['pvsgen']}), "
+            f"and {ours['por_centred']:.2f} without the mean.",
             verdict=findings + verdict,
             published_por=PUBLISHED_POR,
             methods=means,
@@ -179,11 +175,7 @@ def _try(
     """A row of scores for each slice that there is time for, and that the method does not fail on."""
     tasks = [Task(label, score_slice, (make, piece.x, seed + i)) for i, piece in enumerate(slices)]
     outcomes = run(tasks, deadline=Deadline(seconds))
-    rows = {
-        i: {"kind": slices[i].kind, **outcome.value}
-        for i, outcome in enumerate(outcomes)
-        if outcome.error is None
-    }
+    rows = {i: {"kind": slices[i].kind, **outcome.value} for i, outcome in enumerate(outcomes) if outcome.error is None}
     if not rows:
         raise RuntimeError(f"{label} failed on every slice: {outcomes[0].error}")
     return pd.DataFrame.from_dict(rows, orient="index").astype({"stored": float})
@@ -209,18 +201,12 @@ def _ordering(stack: str, ratios: dict[str, float]) -> str:
     )
 
 
-def _by_length(
-    kinds: Sequence[Sensor], protocol: Protocol, seed: int, rng: np.random.Generator
-) -> dict[str, Any]:
+def _by_length(kinds: Sequence[Sensor], protocol: Protocol, seed: int, rng: np.random.Generator) -> dict[str, Any]:
     # Only kinds that reach the greatest length, so that the curve compares like with like.
     longest = min(max(len(run) for sensor in kinds for run in sensor.runs), max(SLICE_LENGTHS))
-    usable = [
-        sensor for sensor in kinds if max(map(len, sensor.runs)) >= longest
-    ] * protocol.slices_per_length
+    usable = [sensor for sensor in kinds if max(map(len, sensor.runs)) >= longest] * protocol.slices_per_length
     slices = [
-        draw_slice(sensor, n, rng)
-        for n in range(_SHORTEST, longest + 1, protocol.length_step)
-        for sensor in usable
+        draw_slice(sensor, n, rng) for n in range(_SHORTEST, longest + 1, protocol.length_step) for sensor in usable
     ]
     curves = {}
     for label, options in (("one segment", {"threshold": 0}), ("segmented", {})):
@@ -233,9 +219,7 @@ def _by_length(
 
 def _example(slices: Sequence[Slice], results: dict[str, pd.DataFrame], seed: int) -> dict[str, Any]:
     """Of the slices that every method ran on, the one with PVS-GEN's median score."""
-    shared = pd.concat(
-        [rows["por_centred"] for rows in results.values()], axis=1, keys=list(results)
-    ).dropna()
+    shared = pd.concat([rows["por_centred"] for rows in results.values()], axis=1, keys=list(results)).dropna()
     index = shared["pvsgen"].sort_values().index[len(shared) // 2]
     kind, x = slices[index]
     draws = {name: rows["draw"][index] for name, rows in results.items() if name in PUBLISHED_POR}

@@ -1,0 +1,95 @@
+import numpy as np
+
+from synthmark import kernels as k
+
+from .common import VERSION, arma_series, error, steps
+
+
+class _Kernel:
+    """Time and peak memory of `call`, which `setup` prepares."""
+
+    version = VERSION
+
+    def time_call(self, *params):
+        self.call()
+
+    def peakmem_call(self, *params):
+        self.call()
+
+    time_call.version = peakmem_call.version = VERSION
+
+
+class Por(_Kernel):
+    params = [["1000 single pairs of 250", "10000 x 250", "1 x 1048576"]]
+
+    def setup(self, shape):
+        rows, n = int(shape.split()[0]), int(shape.split()[-1])
+        a, b = np.random.default_rng(0).normal(size=(2, rows, n))
+        self.call = (lambda: list(map(k.por, a, b))) if "single" in shape else (lambda: k.por(a, b))
+        self.call()
+
+
+class Resample(_Kernel):
+    params = [[10**5, 10**7]]
+
+    def setup(self, n):
+        x = np.random.default_rng(0).normal(size=n // 3)
+        self.call = lambda: k.resample(x, n)
+
+
+class Binseg(_Kernel):
+    params = [[10**4, 10**6], [1, 5]]
+
+    def setup(self, n, columns):
+        x = steps(n, columns)
+        self.call = lambda: k.binseg_batch([x] * (10**6 // n), n_bkps=19)
+
+
+class Arima(_Kernel):
+    params = [["fit_arima", "auto_arima", "auto_arima, seasonal"], [250, 2500]]
+
+    def setup(self, kernel, n):
+        batch = [arma_series(n, seed) for seed in range(8)]
+        seasons = [x + 9 * np.resize(np.sin(np.arange(12)), n) for x in batch]
+        self.call = {
+            "fit_arima": lambda: k.fit_arima(batch, (2, 1, 1)),
+            "auto_arima": lambda: k.auto_arima(batch),
+            "auto_arima, seasonal": lambda: k.auto_arima(seasons, season_length=12),
+        }[kernel]
+
+
+class Simulation(_Kernel):
+    params = [["simulate_arima", "filter_arima"], [10**6, 10**7]]
+
+    def setup(self, kernel, n):
+        terms = {"ar": [0.5, -0.2], "ma": [0.3]}
+        first, seed = (n, {"random_state": 0}) if kernel == "simulate_arima" else (np.ones(n), {})
+        self.call = lambda: getattr(k, kernel)(first, **terms, **seed)
+
+
+class Pairwise(_Kernel):
+    params = [["knn", "prdc", "mmd", "silhouette", "dunn"], ["2000 x 10", "20000 x 7", "2600 x 360"]]
+
+    def setup(self, kernel, shape):
+        a, b = np.random.default_rng(0).normal(size=(2, *map(int, shape.split(" x "))))
+        labels = np.arange(len(a)) % 4
+        arguments = {"knn": (a, b, 5), "silhouette": (a, labels), "dunn": (a, labels)}.get(kernel, (a, b))
+        self.call = lambda: getattr(k, kernel)(*arguments)
+
+
+def track_arima_forecast_error():
+    series = np.array([arma_series(260, seed) for seed in range(100)])
+    forecasts = [model.forecast(10) for model in k.auto_arima(series[:, :250])]
+    return error(np.abs(forecasts - series[:, 250:]).mean(), 0.01)
+
+
+def track_binseg_misplacement():
+    return error(np.abs(k.binseg(steps(10**4, 5), n_bkps=19) - np.arange(1, 21) * 500).mean(), 0.5)
+
+
+def track_simulated_variance_error():
+    return error(abs(k.simulate_arima(10**6, ar=[0.6], random_state=0).var() * (1 - 0.6**2) - 1), 0.01)
+
+
+def timeraw_import():
+    return "import synthmark.kernels"

@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import synthmark as sm
+from synthmark.cli import app
+from tests import samples
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples.log().to_csv("log.csv", index=False)
+    samples.cycles().to_parquet("cycles.parquet")
+    return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+def test_generate_says_what_it_picked_and_repeats_with_a_seed(call, tmp_path):
+    result = call("generate log.csv -o a.csv --method pvsgen --rows 50 --seed 1 --save-model m.synth")
+    assert "a series ordered by 'when'" in result.output
+    assert "'email', 'record_id'" in result.output
+    call("generate m.synth -o b.csv --rows 50 --seed 1")
+    assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
+    assert sm.read("a.csv").shape == (50, 8)
+    call("generate cycles.parquet -o c.parquet --entities 5")
+    assert sm.read("c.parquet")["cycle"].nunique() == 5
+
+
+def test_compare_without_a_file_names_its_data(call, tmp_path):
+    result = call("compare --methods arima --repeats 1 -o out")
+    assert result.exit_code == 0
+    assert str(tmp_path / "out" / "report.html") in result.output
+    assert "Mauna Loa" in (tmp_path / "out" / "report.html").read_text()
+    assert json.loads((tmp_path / "out" / "results.json").read_text())["best"] == "arima"
+
+
+def test_users_text_stays_text(call, tmp_path):
+    name = "<script>[/bold]$\\frac{$"
+    real = samples.log().rename(columns={"load": name})
+    real.to_csv("real.csv", index=False)
+    real.assign(**{name: 260}).to_csv("fake.csv", index=False)
+    result = call("evaluate real.csv fake.csv -o out")
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "<script>[/bold]" in result.output
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+
+
+def test_methods_lists_them_all(call):
+    output = call("methods").output
+    assert all(method.name in output for method in sm.methods())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("generate log.csv -o ./log.csv", "is the input"),
+        ("generate log.csv -o a.json", "must end in"),
+        ("generate log.csv -o a.csv --method bootstrap", "is a control"),
+        ("generate log.csv -o a.csv --method svr --save-model m.synth", "cannot be saved"),
+        ("generate log.csv -o a.csv --time nope", "not a column"),
+        ("generate log.csv -o a.csv --given mode", "COL=VALUE"),
+        ("generate absent.csv -o a.csv", "no file absent.csv"),
+        ("compare log.csv -o log.csv", "needs a folder"),
+        ("evaluate log.csv cycles.parquet", "columns do not match"),
+        ("reproduce pvsgen --data .", "has no sensor data"),
+    ],
+)
+def test_errors_are_one_line_and_change_nothing(call, line, message, tmp_path):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = call(line)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, synthmark.cli; print({'numpy', 'pandas', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
