@@ -6,7 +6,8 @@ SOURCES := pyproject.toml setup.py $(wildcard ext/*)
 .PHONY: demo test lint peers bench clean
 
 demo: $(VENV)/.core
-	$(BIN)/synthmark compare --time-limit 3 -o synthmark-report
+	$(BIN)/synthmark compare --kind table -o synthmark-report/table
+	$(BIN)/synthmark compare --kind series --time-limit 2 -o synthmark-report/series
 
 # The kernels run again on the narrower instruction sets.
 test: $(VENV)/.dev

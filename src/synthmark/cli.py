@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-DEFAULT_METHOD = "pvsgen"
+DEFAULT_METHOD = "trees"
 REPORT_FOLDER = Path("synthmark-report")
 
 

@@ -11,6 +11,7 @@ from scipy import stats
 import synthmark as sm
 from synthmark.data.schema import prepare
 from synthmark.harness import comparison, ranking
+from synthmark.harness.folds import split_in_half
 from tests import samples
 
 COSTS = ["fit_seconds", "sample_seconds", "peak_mb"]
@@ -50,7 +51,7 @@ def test_the_report_needs_only_the_json(board, tmp_path):
 @pytest.mark.parametrize("make", [samples.table, samples.log, samples.cycles])
 def test_no_row_is_on_both_sides_and_no_run_crosses_a_seam(make):
     frame = make().assign(row=lambda f: np.arange(len(f)) + 0.5)
-    fold = comparison._split(frame, prepare(frame), None, seed=0, repeat=0)
+    fold = split_in_half(frame, prepare(frame), None, seed=0, repeat=0)
     training, held = (side.runs(len(fold.scorer.lens.features) - 1) for side in (fold.scorer.real, fold.scorer.holdout))
     assert sorted(np.concatenate(training + held)) == frame["row"].tolist()
     if make is not samples.table:

@@ -90,12 +90,13 @@ def _calendar(column: Column, stamps: Floats, step: float) -> str | None:
 
 
 def calendar_parts(column: Column, values: Floats) -> dict[str, Floats]:
-    """The local hour, weekday (Monday is 0) and season (day of the year) of encoded times."""
+    """The local hour, minute, weekday (Monday is 0) and season (day of the year) of encoded times."""
     absent = np.isnan(values)
     times = wall_times(column, np.where(absent, 0, values))
     days = times.astype("M8[D]")
     parts = {
         "hour": (times - days) / np.timedelta64(1, "h"),
+        "minute": (times - days) / np.timedelta64(1, "m") % 60,
         "weekday": (days.astype(np.int64) + 3) % 7,
         "season": (days - days.astype("M8[Y]")).astype(np.int64),
     }
@@ -115,3 +116,13 @@ def row_times(clock: Clock, stamps: Floats, lengths: np.ndarray) -> Floats:
     late = np.isin(first, np.cumsum(lengths) - lengths)
     place += late * np.maximum(clock.rows_per_stamp - np.bincount(first)[first], 0)
     return stamps + np.minimum(place / clock.rows_per_stamp, 1) * np.median(clock.steps)
+
+
+def wall_seconds(column: Column, values: Floats) -> Floats:
+    """Encoded times as seconds since 1970 on the local clock."""
+    absent = np.isnan(values)
+    return np.where(absent, np.nan, wall_times(column, np.where(absent, 0, values)).view(np.int64) / 1e9)
+
+
+def from_wall_seconds(column: Column, seconds: Floats) -> Floats:
+    return column.encode(pd.Series(pd.to_datetime(np.round(seconds * 1e6), unit="us")))

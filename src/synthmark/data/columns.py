@@ -66,6 +66,11 @@ class Column:
             return np.round(values * (1e9 / self.tick)) * (self.tick / 1e9)
         return values if self.decimals is None else np.round(values, self.decimals) + 0.0  # no -0.0
 
+    def snap_up(self, values: Floats) -> Floats:
+        """The nearest value of the column's resolution that is not below."""
+        snapped, unit = self.snap(values), self.tick / 1e9 if self.role == "time" else 10.0 ** -(self.decimals or 0)
+        return np.where(snapped < values - 1e-6 * unit, self.snap(snapped + unit), snapped)
+
     def decode(self, values: Floats) -> pd.Series:
         absent = np.isnan(values)
         if self.role == "category":

@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -63,3 +64,12 @@ def load_state(path: FilePath) -> dict[str, Any]:
             f"{path} has format version {state['version']}, and this synthmark reads up to {VERSION}; upgrade it"
         )
     return state
+
+
+def pack(pieces: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Many small arrays as two."""
+    return {"values": np.concatenate(pieces or [np.zeros(0)]), "sizes": np.array([len(p) for p in pieces], np.int64)}
+
+
+def unpack(packed: dict[str, np.ndarray]) -> list[np.ndarray]:
+    return np.split(packed["values"], np.cumsum(packed["sizes"]))[:-1]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 
@@ -39,14 +40,31 @@ class Lookup:
     keys: Floats  # sorted
     values: Floats
 
-    def expected(self, values: Floats) -> tuple[np.ndarray, Floats]:
-        """Which rows have a known key, and the value that each calls for."""
-        at = np.minimum(np.searchsorted(self.keys, values[:, self.key]), len(self.keys) - 1)
-        return self.keys[at] == values[:, self.key], self.values[at]
+    def value_for(self, keys: Floats) -> Floats:
+        """The value of each key, or of the next known one."""
+        return self.values[self.nearest(keys)]
+
+    def nearest(self, keys: Floats) -> np.ndarray:
+        return np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
 
     def holds(self, values: Floats) -> np.ndarray:
-        known, expected = self.expected(values)
-        return ~known | _same(values[:, self.value], expected)
+        """A key that was never seen breaks no rule here."""
+        at = self.nearest(values[:, self.key])
+        return (self.keys[at] != values[:, self.key]) | _same(values[:, self.value], self.values[at])
+
+
+@dataclass
+class Relations:
+    orders: list[Order]
+    lookups: list[Lookup]
+
+    @classmethod
+    def find(cls, values: Floats, columns: list[Column]) -> "Relations":
+        return cls(find_orders(values, columns), find_lookups(values, columns))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Relations":
+        return cls([Order(**order) for order in state["orders"]], [Lookup(**lookup) for lookup in state["lookups"]])
 
 
 def _same(a: Floats, b: Floats) -> np.ndarray:

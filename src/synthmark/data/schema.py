@@ -49,6 +49,7 @@ class Schema:
     index_name: Hashable = None
     lengths: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
     clock: Clock | None = None
+    counter: Floats | None = None  # each run's entity key, where that only counts, as a battery's cycle number does
     cycles: dict[int, Floats] = field(default_factory=dict)  # by position: columns that count a timestamp's rows
 
     @cached_property
@@ -61,6 +62,10 @@ class Schema:
     @property
     def time_column(self) -> Column | None:
         return next((c for c in self.columns if self.layout.time is not None and c.name == self.layout.time), None)
+
+    def column(self, name: Hashable, option: str) -> Column:
+        found = find_column(pd.DataFrame(columns=[column.name for column in self.columns]), name, option)
+        return next(column for column in self.columns if column.name == found)
 
     def encode(self, frame: pd.DataFrame) -> Encoded:
         codes, stamps = entity_codes(frame, self.layout.entity), None
@@ -200,6 +205,9 @@ def prepare(
     schema = Schema(columns, layout, container, index_name)
     encoded = schema.encode(frame)
     schema.lengths = encoded.lengths
+    if layout.entity and frame[layout.entity[-1]].dtype.kind in "iu":
+        counts = frame[layout.entity[-1]].to_numpy(float, na_value=np.nan)[encoded.rows[np.cumsum(encoded.lengths) - 1]]
+        schema.counter = counts if 0 <= counts.min() < counts.max() <= 5 * len(counts) else None
     if schema.time_column is not None and encoded.stamps is not None:
         if schema.time_column.zone:  # a later clock change moves local midnight by less than a day
             schema.time_column.tick = min(schema.time_column.tick, 60 * 10**9)

@@ -1,15 +1,18 @@
 """The contract of every generator. A method supplies numbers; this class turns them into the user's data."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from synthmark.data import conditions
 from synthmark.data.columns import Role
+from synthmark.data.conditions import Bounds
 from synthmark.data.files import FilePath
 from synthmark.data.layout import Names
 from synthmark.data.model_file import save_state
+from synthmark.data.relations import Relations
 from synthmark.data.repair import repair
 from synthmark.data.schema import Encoded, Run, Schema, prepare
 from synthmark.generators.registry import Method, find_method
@@ -17,9 +20,11 @@ from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.nn.availability import require_torch
 from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, rng_from, seed_from
 
 MAX_CELLS = 2**31  # in one sample: 16 GiB as float64
+_PROPOSALS, _PATIENCE = 50_000, 12
 
 
 @dataclass(kw_only=True, eq=False)
@@ -65,6 +70,8 @@ class Generator:
         seed = seed_from(self.random_state)
         self.__dict__.pop("schema_", None)  # a fit that fails must not leave a half-replaced model
         self._schema = encoded.schema
+        control = self.method.control
+        self._relations = Relations([], []) if control else Relations.find(encoded.values, encoded.schema.modelled)
         self._fit(encoded, seed, deadline)
         self.schema_, self._stream = encoded.schema, rng_from(seed, 2**31)
         return self
@@ -77,14 +84,17 @@ class Generator:
         given: Mapping[Hashable, Any] | None = None,
         random_state: RandomState = None,
     ) -> Any:
-        """n rows, or whole new `entities`; by default as many as the input had, and in its container."""
+        """n rows, or whole new `entities`; by default as many as the input had, and in its container.
+
+        `given` maps columns to a value, a (low, high) range, or None for missing.
+        """
         schema, rng = self._fitted_schema(), self._rng(random_state)
-        if given:
-            raise ValueError(
-                f"{self.name} does not model how columns depend on each other, so it cannot follow `given`"
-            )
-        runs = self._plan(n, entities, rng)
-        return schema.as_given(schema.decode(self._values(runs, rng), runs, rng))
+        if given and schema.layout.kind == "series":
+            runs, values = self._series_given(n, entities, given, rng)
+        else:
+            runs = self._plan(schema.lengths, n, entities, rng)
+            values = self._rows_given(runs[0].length, given, rng) if given else self._values(runs, rng)
+        return schema.as_given(schema.decode(values, runs, rng))
 
     def sample_windows(self, n: int, length: int, random_state: RandomState = None) -> Floats:
         """An (n, length, features) array of the numeric columns, in real units. No window crosses entities."""
@@ -108,11 +118,20 @@ class Generator:
         if self.holds_real_data:
             raise ValueError(f"{self.name} holds real data, so it cannot be saved")
         options = {name: getattr(self, name) for name in self.option_names() if name != "random_state"}
-        save_state({"method": self.name, "options": options, "schema": schema.to_state(), "model": self._state()}, path)
+        save_state(
+            {
+                "method": self.name,
+                "options": options,
+                "schema": schema.to_state(),
+                "relations": asdict(self._relations),
+                "model": self._state(),
+            },
+            path,
+        )
 
     def restore(self, state: dict[str, Any]) -> Self:
         self.schema_ = self._schema = Schema.from_state(state["schema"])
-        self._stream = rng_from(None)
+        self._stream, self._relations = rng_from(None), Relations.from_state(state["relations"])
         self._restore(state["model"])
         return self
 
@@ -127,6 +146,15 @@ class Generator:
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
         """The runs' rows, one run after another, with a column for each of `schema.modelled`."""
         raise NotImplementedError
+
+    def _propose(self, wanted: int, bounds: Mapping[int, Bounds], rng: np.random.Generator) -> Floats:
+        """Rows of a table, of which those within the bounds are kept. A method may aim at the bounds."""
+        return self._draw([Run(0, _PROPOSALS)], rng)
+
+    def _series_given(
+        self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], rng: np.random.Generator
+    ) -> tuple[list[Run], Floats]:
+        raise ValueError(f"{self.name} cannot make a series follow `given`; use trees")
 
     def _state(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -156,8 +184,8 @@ class Generator:
     def _rng(self, random_state: RandomState) -> np.random.Generator:
         return self._stream if random_state is None else rng_from(random_state)
 
-    def _plan(self, n: int | None, entities: int | None, rng: np.random.Generator) -> list[Run]:
-        lengths = self._schema.lengths
+    def _plan(self, lengths: np.ndarray, n: int | None, entities: int | None, rng: np.random.Generator) -> list[Run]:
+        """The runs to draw, each after one of those whose `lengths` are given."""
         if entities is not None:
             if n is not None:
                 raise ValueError("give n or entities, not both")
@@ -165,9 +193,9 @@ class Generator:
                 raise ValueError("the data has no entities; name their column with entity= (--entity) when fitting")
             self._require_room(checks.whole(entities, "entities", 1) * lengths.mean())
             return [Run(t, int(lengths[t])) for t in self._templates(np.ones(len(lengths), int), entities, rng)]
-        n = int(lengths.sum()) if n is None else checks.whole(n, "n")
+        n = int(self._schema.lengths.sum()) if n is None else checks.whole(n, "n")
         self._require_room(n)
-        if len(lengths) == 1 or n == 0:
+        if len(self._schema.lengths) == 1 or n == 0:
             return [Run(0, n)]
         order = list(range(len(lengths))) if n == lengths.sum() else self._templates(lengths, n, rng)
         runs = [Run(t, int(lengths[t])) for t in order]
@@ -190,5 +218,41 @@ class Generator:
         rows, columns = sum(run.length for run in runs), self._schema.modelled
         if rows == 0 or not columns:
             return np.empty((rows, len(columns)))
-        values = self._draw(runs, rng)
-        return repair(values, self._schema) if self.repair else values
+        return self._repaired(self._draw(runs, rng))
+
+    def _repaired(self, values: Floats) -> Floats:
+        return repair(values, self._schema.modelled, self._relations) if self.repair else values
+
+    def _bounds(self, given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
+        """By position among the modelled columns. A label that only one code has settles that code too."""
+        schema, bounds = self._schema, {}
+        for name, wanted in given.items():
+            column = schema.column(name, "given")
+            if column.role == "identifier" or (column.varies and column not in schema.modelled):
+                raise ValueError(f"given cannot set {column.name!r}: it is an identifier, or the series' clock")
+            limits = conditions.to_bounds(column, wanted)
+            if column.varies:
+                bounds[schema.modelled.index(column)] = limits
+        for lookup in self._relations.lookups:
+            if lookup.value in bounds:
+                keys = lookup.keys[bounds[lookup.value].holds(lookup.values)]
+                if lookup.key in bounds and not bounds[lookup.key].holds(keys).any():
+                    raise ValueError(f"given {conditions.describe(given)} is impossible: no real row has them together")
+                if len(keys) == 1 and not schema.modelled[lookup.key].missing:
+                    bounds[lookup.key] = Bounds(keys[0], keys[0])
+        return bounds
+
+    def _rows_given(self, n: int, given: Mapping[Hashable, Any], rng: np.random.Generator) -> Floats:
+        bounds, found = self._bounds(given), [np.empty((0, len(self._schema.modelled)))]
+        with Progress("Sampling", n) as progress:
+            while (missing := n - sum(map(len, found))) > 0:
+                if len(found) > _PATIENCE and not any(map(len, found[-_PATIENCE:])):
+                    raise ValueError(
+                        f"given {conditions.describe(given)} is impossible, or too rare for {self.name} to draw"
+                    )
+                values = (
+                    self._repaired(self._propose(missing, bounds, rng)) if bounds else self._values([Run(0, n)], rng)
+                )
+                found.append(values[conditions.within(values, bounds)][:missing])
+                progress.advance(len(found[-1]))
+        return np.concatenate(found)

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from synthmark.data.gaps import bridge, count_spells, draw_spells
+from synthmark.data.model_file import pack, unpack
 from synthmark.data.schema import Encoded, Run
 from synthmark.generators.base import Generator
 from synthmark.kernels.checks import Floats
@@ -19,15 +20,6 @@ Model = TypeVar("Model")
 
 LEVEL_POINTS = 3  # a level is the mean of this many points, so that no real value is stored
 _MISSING = -1
-
-
-def pack(pieces: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """Many small arrays as two, for the model file."""
-    return {"values": np.concatenate(pieces or [np.zeros(0)]), "sizes": np.array([len(p) for p in pieces], np.int64)}
-
-
-def unpack(packed: dict[str, np.ndarray]) -> list[np.ndarray]:
-    return np.split(packed["values"], np.cumsum(packed["sizes"]))[:-1]
 
 
 class ColumnWise(Generator):

@@ -22,6 +22,7 @@ class Method(NamedTuple):
 METHODS = {
     method.name: method
     for method in [
+        Method("trees", "trees:Trees", BOTH, "Boosted trees, each column given the earlier ones: the default"),
         Method("pvsgen", "pvsgen:PvsGen", SERIES, "PVS-GEN: an ARIMA model for each verified segment"),
         Method("arima", "arima:Arima", SERIES, "One automatically chosen ARIMA model"),
         Method("ses", "arima:Ses", SERIES, "Simple exponential smoothing"),

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from synthmark.data import splits
 from synthmark.data.columns import Role
 from synthmark.data.layout import Names
 from synthmark.data.schema import Encoded, as_frame, prepare
@@ -17,6 +16,7 @@ from synthmark.generators.registry import METHODS, Method, find_method, generato
 from synthmark.harness import ranking
 from synthmark.harness.evaluation import target_feature
 from synthmark.harness.findings import find_faults, find_long_run_faults
+from synthmark.harness.folds import Fold, layout_of, split_in_half
 from synthmark.harness.records import Result, describe_data, new_record, number
 from synthmark.harness.scoring import Score, Scorer
 from synthmark.harness.tasks import Task, run
@@ -26,9 +26,8 @@ from synthmark.metrics.profiles import profile
 from synthmark.metrics.views import Lens, View
 from synthmark.nn.availability import INSTALL_HINT, has_torch
 from synthmark.runtime.progress import Progress
-from synthmark.runtime.seeds import RandomState, rng_from, seed_from
+from synthmark.runtime.seeds import RandomState, seed_from
 
-BLOCK = "(block)"
 MIN_ROWS = 20
 DEFAULT_TIME_LIMIT = 10.0
 _PICTURED = 4
@@ -106,8 +105,8 @@ def compare(
     for make in makers.values():
         make()  # a bad option is refused before any work
     lens = Lens(data)
-    whole = _Fold(frame, _layout_of(data), Scorer(lens, None, target_feature(lens, frame, target), seed % 2**31))
-    folds = [_split(frame, data, target, seed, repeat) for repeat in range(checks.whole(repeats, "repeats", 1))]
+    whole = Fold(frame, layout_of(data), Scorer(lens, None, target_feature(lens, frame, target), seed % 2**31))
+    folds = [split_in_half(frame, data, target, seed, repeat) for repeat in range(checks.whole(repeats, "repeats", 1))]
 
     runnable = [method for method in chosen if has_torch() or not method.needs_torch]
     draws = int(np.clip(_CELLS_IN_DRAWS // frame.size, 2, 8))
@@ -163,14 +162,6 @@ def compare(
     )
 
 
-class _Fold(NamedTuple):
-    """The rows that methods are fitted on, how to read them, and the scorer for what comes out."""
-
-    frame: pd.DataFrame
-    layout: dict[str, Any]
-    scorer: Scorer
-
-
 def _choose(names: Sequence[str] | None, data: Encoded) -> list[Method]:
     layout = data.schema.layout
     suited = [method for method in METHODS.values() if layout.kind in method.kinds]
@@ -184,40 +175,6 @@ def _choose(names: Sequence[str] | None, data: Encoded) -> list[Method]:
                 "overrides that"
             )
     return list(dict.fromkeys(named + [method for method in suited if method.control]))
-
-
-def _layout_of(data: Encoded) -> dict[str, Any]:
-    """Keywords that make a part of the data read as the whole did."""
-    layout = data.schema.layout
-    return {
-        "kind": layout.kind,
-        "time": layout.time,
-        "entity": layout.entity,
-        "roles": {c.name: c.role for c in data.schema.columns},
-    }
-
-
-def _split(frame: pd.DataFrame, data: Encoded, target: Hashable, seed: int, repeat: int) -> _Fold:
-    """Holds out half the rows, entities or blocks. Blocks become entities, so no method is fitted across a seam."""
-    rng, layout, frame = rng_from(seed, repeat), _layout_of(data), frame.iloc[data.rows]
-    pieces = splits.cut_into_blocks(data.lengths) if layout["kind"] == "series" else np.ones(len(frame), int)
-    if layout["kind"] == "series" and len(pieces) > len(data.lengths):
-        frame = frame.copy()
-        frame[BLOCK] = splits.piece_of_row(pieces)
-        layout["entity"] = [*layout["entity"], BLOCK]
-    held = np.repeat(splits.hold_out(len(pieces), 0.5, rng), pieces)
-    training = frame[~held].reset_index(drop=True)
-    lens = Lens(prepare(training, **layout))
-    varies = any(
-        str(feature.column.name).strip().casefold() == str(target).strip().casefold() for feature in lens.features
-    )
-    scorer = Scorer(
-        lens,
-        lens.view(frame[held]),
-        target_feature(lens, training, target) if varies else None,
-        int(rng.integers(2**31)),
-    )
-    return _Fold(training, layout, scorer)
 
 
 def _timeout(make: "partial[Any]") -> float | None:
@@ -239,7 +196,7 @@ def _empty_row(method: Method, status: str, reason: str | None) -> ranking.Row:
     }
 
 
-def _scored_row(method: Method, trials: list[Trial], folds: list[_Fold], whole: _Fold) -> tuple[ranking.Row, View]:
+def _scored_row(method: Method, trials: list[Trial], folds: list[Fold], whole: Fold) -> tuple[ranking.Row, View]:
     """The method's row, and a sample to draw."""
     by_split, findings = [], []
     for trial, fold in zip(trials, folds, strict=False):

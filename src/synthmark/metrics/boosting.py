@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from synthmark.runtime.threads import get_threads
-
 
 def lightgbm() -> Any:
     try:
@@ -16,5 +14,7 @@ def lightgbm() -> Any:
 
 
 def settings(seed: int, **others: Any) -> dict[str, Any]:
+    # One thread, with models spread over our own pool: when any other program wants a core, OpenMP's
+    # spinning threads make LightGBM a hundred times slower.
     repeatable = {"seed": seed % 2**31, "deterministic": True, "force_col_wise": True}
-    return {"verbosity": -1, "num_threads": get_threads(), **repeatable, **others}
+    return {"verbosity": -1, "num_threads": 1, **repeatable, **others}

@@ -7,6 +7,7 @@ import numpy as np
 from synthmark.kernels.checks import Floats
 from synthmark.metrics.applicability import require
 from synthmark.metrics.boosting import lightgbm, settings
+from synthmark.runtime.threads import parallel_map
 
 FOLDS = 3
 MIN_ROWS = 30
@@ -58,14 +59,13 @@ def detector_auc(
     everything = boosting.Dataset(
         x, is_synthetic, params=options, categorical_feature=np.flatnonzero(categorical).tolist()
     )
-    areas = []
-    for fold in range(FOLDS):
-        tested = folds == fold
-        model = boosting.train(options, everything.subset(np.flatnonzero(~tested), options), 60 if wide else 100)
-        areas.append(
-            area_under_curve(is_synthetic[tested], model.predict(x[tested], num_threads=options["num_threads"]))
-        )
-    return float(np.mean(areas))
+    parts = [everything.subset(np.flatnonzero(folds != fold), options).construct() for fold in range(FOLDS)]
+
+    def area(fold: int) -> float:
+        model, tested = boosting.train(options, parts[fold], 60 if wide else 100), folds == fold
+        return area_under_curve(is_synthetic[tested], model.predict(x[tested], num_threads=1))
+
+    return float(np.mean(parallel_map(area, range(FOLDS))))
 
 
 def _grouped_folds(groups: tuple[np.ndarray, np.ndarray], rng: np.random.Generator) -> np.ndarray:
@@ -94,14 +94,13 @@ def train_synthetic_test_real(
     def predict(objective: str, labels: np.ndarray) -> Floats:
         options = settings(seed, objective=objective, min_data_in_leaf=min(20, len(training) // 10))
         data = boosting.Dataset(np.delete(training, target, 1), labels, params=options, categorical_feature=kinds)
-        return boosting.train(options, data, 100).predict(np.delete(test, target, 1))
+        return boosting.train(options, data, 100).predict(np.delete(test, target, 1), num_threads=1)
 
     truth, taught = test[:, target], training[:, target]
     if not classify:
         mean, spread = truth.mean(), truth.std()  # LightGBM holds labels in float32
         return float(1 - np.mean((predict("l2", (taught - mean) / spread) - (truth - mean) / spread) ** 2))
-    classes = np.unique(truth)
+    classes = np.unique(truth).tolist()
     require(len(classes) <= MAX_CLASSES, f"the target has more than {MAX_CLASSES} classes")
-    return float(
-        np.mean([area_under_curve(truth == c, predict("binary", taught == c)) for c in classes[len(classes) == 2 :]])
-    )
+    asked = classes[len(classes) == 2 :]  # of two classes, one says it all
+    return float(np.mean(parallel_map(lambda c: area_under_curve(truth == c, predict("binary", taught == c)), asked)))

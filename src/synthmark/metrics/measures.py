@@ -18,7 +18,7 @@ from synthmark.metrics.views import Lens, View
 
 # The most rows, or windows, that a score draws from a side.
 DETECTOR_ROWS, DETECTOR_WINDOWS = 20_000, 1500
-COPY_ROWS, COPY_WINDOWS = 4000, 600
+COPY_ROWS, COPY_WINDOWS = 10_000, 600
 CLOUD_POINTS, TRANSPORT_POINTS, MAP_POINTS, LSTM_WINDOWS = 2000, 500, 1000, 4000
 TRAINING_ROWS = 50_000
 PAIRED_RUNS = 400
@@ -130,8 +130,9 @@ class Measures:
         require(len(starts), f"it needs runs of {self.lens.window} steps")
         starts = starts[splits.at_most(len(starts), DETECTOR_WINDOWS, rng)]
         windows = side.values[starts[:, None] + np.arange(self.lens.window)]
-        # Rounding would let the last bits of a difference tell which way a value had been written.
-        differences = np.diff(windows[:, :, self.lens.numeric], axis=1).astype(np.float32)
+        # In millionths of the spread: the last bits of a difference only tell how its values were written down.
+        unit = 1e-6 * np.array([self.lens.spread(j) for j in self.lens.numeric])
+        differences = np.round(np.diff(windows[:, :, self.lens.numeric], axis=1) / unit)
         parts = [part.reshape(len(starts), -1) for part in (windows, differences)]
         return np.hstack([*parts, side.calendar[starts]]), splits.piece_of_row(blocks)[starts]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthmark.data.columns import Column
-from synthmark.data.relations import find_lookups, find_orders
+from synthmark.data.relations import Relations
 from synthmark.kernels.checks import Floats
 
 
@@ -12,7 +12,7 @@ class Rules:
 
     def __init__(self, real: Floats, columns: list[Column]) -> None:
         self._columns, self._real = columns, real
-        self._orders, self._lookups = find_orders(real, columns), find_lookups(real, columns)
+        self._relations = Relations.find(real, columns)
 
     def broken(self, values: Floats) -> dict[str, np.ndarray]:
         """For each rule that some row breaks, in words, the rows that break it."""
@@ -27,9 +27,9 @@ class Rules:
                 rules[f"{name} is outside the real range"] = (x < seen.min()) | (x > seen.max())
                 if column.decimals == 0:
                     rules[f"{name} is not a whole number"] = ~absent & (x != np.round(x))
-        for order in self._orders:
+        for order in self._relations.orders:
             rules[f"{names[order.low]} is above {names[order.high]}"] = ~order.holds(values)
-        for lookup in self._lookups:
+        for lookup in self._relations.lookups:
             rules[f"{names[lookup.value]} does not go with {names[lookup.key]}"] = ~lookup.holds(values)
         return {rule: rows for rule, rows in rules.items() if rows.any()}
 

@@ -114,8 +114,8 @@ class Lens:
                     (Feature(f"{column.name} (seconds after {start.name})", column, False, False), duration.round(6))
                 )
             elif column.role == "time" and not column.is_duration:
-                parts = calendar_parts(column, values[:, j]).items()
-                derived += [(Feature(f"{column.name} ({part})", column, False, False), x) for part, x in parts]
+                parts = calendar_parts(column, values[:, j])
+                derived += [(Feature(f"{column.name} ({part})", column, False, False), parts[part]) for part in _CYCLES]
             else:
                 derived.append((Feature(str(column.name), column, column.role == "category", True), values[:, j]))
         return derived
@@ -136,6 +136,9 @@ class Lens:
                 if feature.column.missing:
                     parts.append(absent[:, None])
         return np.hstack(parts)
+
+    def spread(self, feature: int) -> float:
+        return float(self._placings[feature][1])
 
     @cached_property
     def _placings(self) -> list[Floats]:

@@ -1,0 +1,38 @@
+# A question is a sum of four-leaf trees over binned features. Each tree is three set tests and a table of eight
+# values, so that evaluating it takes no branch.
+
+ctypedef packed struct Tree:
+    int features[3]
+    unsigned char sets[3][32]  # a bit for each of 256 bins
+    float values[8]
+
+
+cdef inline int in_set(const unsigned char* bins, unsigned char code) noexcept nogil:
+    return (bins[code >> 3] >> (code & 7)) & 1
+
+
+cdef inline int answer(const Tree* tree, const unsigned char* codes) noexcept nogil:
+    """Which of the eight values applies."""
+    return (
+        in_set(tree.sets[0], codes[tree.features[0]])
+        | in_set(tree.sets[1], codes[tree.features[1]]) << 1
+        | in_set(tree.sets[2], codes[tree.features[2]]) << 2
+    )
+
+
+cdef inline double logit(const Tree* trees, Py_ssize_t count, const unsigned char* codes) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t t
+    for t in range(count):
+        total += trees[t].values[answer(&trees[t], codes)]
+    return total
+
+
+cdef inline Py_ssize_t count_at_most(const double* edges, Py_ssize_t n, double x) noexcept nogil:
+    """How many of the sorted edges are <= x."""
+    cdef Py_ssize_t first = 0, half
+    while n > 1:
+        half = n >> 1
+        first += half if edges[first + half - 1] <= x else 0
+        n -= half
+    return first + (n == 1 and edges[first] <= x)

@@ -1,0 +1,68 @@
+"""Runs a chain of question trees along a series, one value at a time."""
+
+from libc.math cimport exp, fabs, rint
+
+from questions cimport Tree, count_at_most, logit
+
+import numpy as np
+
+
+cdef class ColumnStep:
+    # Features are differences of two cells, each given as an offset from the current row. Cell 0 of a row is zero.
+    cdef Py_ssize_t column, base
+    cdef const Py_ssize_t[:, ::1] cells, branches
+    cdef const Py_ssize_t[::1] edge_starts, tree_starts
+    cdef const double[::1] weights, edges, biases, bin_edges, piece_ends, lows, highs, heaps
+    cdef const double[:, ::1] limits
+    cdef const unsigned char[::1] trees
+    cdef double low, high, per_unit, reach
+
+    def __init__(self, column, base, cells, weights, edges, edge_starts, branches, biases, limits, trees, tree_starts,
+                 bin_edges, piece_ends, lows, highs, low, high, per_unit, heaps, reach):
+        self.column, self.base, self.cells, self.weights = column, base, cells, weights
+        self.edges, self.edge_starts, self.branches, self.biases = edges, edge_starts, branches, biases
+        self.trees, self.tree_starts, self.bin_edges = trees.view(np.uint8), tree_starts, bin_edges
+        self.piece_ends, self.lows, self.highs, self.limits = piece_ends, lows, highs, limits
+        self.low, self.high, self.per_unit, self.heaps, self.reach = low, high, per_unit, heaps, reach
+
+    cdef double draw(self, const double* row, double u, unsigned char* codes) noexcept nogil:
+        cdef Py_ssize_t f, piece, count = self.cells.shape[0], node = 0 if self.biases.shape[0] else -1
+        cdef double x, linear = 0, score, no, start
+        for f in range(count + 1):  # the last feature is the linear prediction
+            if f < count:
+                x = row[self.cells[f, 0]] - row[self.cells[f, 1]]
+                linear += self.weights[f] * x
+            codes[f] = 1 + count_at_most(&self.edges[self.edge_starts[f]], self.edge_starts[f + 1] - self.edge_starts[f],
+                                         x if f < count else linear)
+        while node >= 0:  # one uniform number serves every question: each answer rescales it
+            score = self.biases[node] + logit(<const Tree*>&self.trees[0] + self.tree_starts[node],
+                                              self.tree_starts[node + 1] - self.tree_starts[node], codes)
+            no = 1 if score < self.limits[node, 0] else 0 if score > self.limits[node, 1] else 1 / (1 + exp(score))
+            if u < no or no == 1:
+                u, node = u / no, self.branches[node, 0]
+            else:
+                u, node = (u - no) / (1 - no), self.branches[node, 1]
+        u = self.bin_edges[-1 - node] + min(u, 1 - 1e-9) * (self.bin_edges[-node] - self.bin_edges[-1 - node])
+        piece = count_at_most(&self.piece_ends[0], self.piece_ends.shape[0] - 1, u)
+        start = self.piece_ends[piece - 1] if piece else 0
+        x = self.lows[piece] + (u - start) / (self.piece_ends[piece] - start) * (self.highs[piece] - self.lows[piece])
+        x += row[self.base]
+        if self.reach and self.heaps.shape[0]:
+            piece = count_at_most(&self.heaps[0], self.heaps.shape[0] - 1, x)
+            piece -= piece > 0 and x - self.heaps[piece - 1] < self.heaps[piece] - x
+            if fabs(x - self.heaps[piece]) < self.reach:
+                x = self.heaps[piece]
+        if self.per_unit:
+            x = rint(x * self.per_unit) / self.per_unit
+        return max(self.low, min(self.high, x))
+
+
+def run_steps(list steps, double[:, ::1] table, const double[:, ::1] uniforms, Py_ssize_t first):
+    cdef Py_ssize_t t, j, count = len(steps)
+    cdef Py_ssize_t[::1] addresses = np.array([id(<ColumnStep?>step) for step in steps], np.intp)
+    cdef unsigned char[::1] codes = np.empty(1 + max([len((<ColumnStep>step).cells) for step in steps]), np.uint8)
+    with nogil:
+        for t in range(uniforms.shape[0]):
+            for j in range(count):
+                table[first + t, (<ColumnStep><void*>addresses[j]).column] = (<ColumnStep><void*>addresses[j]).draw(
+                    &table[first + t, 0], uniforms[t, j], &codes[0])

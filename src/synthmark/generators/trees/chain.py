@@ -1,0 +1,278 @@
+"""Independent rows: a chain of columns, each modelled given the ones before it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from synthmark.data.relations import Lookup
+from synthmark.generators.trees.conditional import Conditional, ridge
+from synthmark.generators.trees.marginal import Marginal
+from synthmark.generators.trees.questions import Effort, Feature, binned, feature_edges
+from synthmark.kernels._ext.boosting import bin_values
+from synthmark.kernels.checks import Floats
+from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.progress import Progress
+
+MAX_PARENTS = 40
+NEARLY_LINEAR = 0.8  # R² in normal scores
+_BIGGEST_HEAP_OF_A_LINE = 0.15
+_EDGE = 1e-9
+
+
+class Field(NamedTuple):
+    """How a column is held. `decimals` is None where values are not rounded."""
+
+    unordered: bool
+    decimals: int | None = None
+
+
+@dataclass
+class Link:
+    """One column of the chain. A known column is only a feature, and has neither `model` nor `lookup`."""
+
+    column: int
+    unordered: bool
+    decimals: int | None
+    edges: Floats  # bin it as a feature
+    marginal: Marginal  # of a category: its values, most frequent first
+    parents: list[int] = field(default_factory=list)  # places in the chain
+    lines: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # see Chain._predictions
+    line_edges: list[Floats] = field(default_factory=list)
+    residual: bool = False  # whether `model` is of the normal score less its prediction
+    model: Conditional | None = None
+    lookup: Lookup | None = None
+
+    def feature(self, x: Floats) -> Floats:
+        if not self.unordered:
+            return x
+        return np.searchsorted(self.marginal.ends[:-1], np.mean(self.marginal.span_of(x), axis=0)).astype(float)
+
+
+class _Rows:
+    """The columns so far, in the three forms that later columns use."""
+
+    def __init__(self, n: int, width: int) -> None:
+        self.values, self.scores = np.empty((n, width), order="F"), np.zeros((n, width), order="F")
+        self.codes = np.empty((n, width), np.uint8, order="F")
+
+    def set(self, place: int, link: Link, x: Floats) -> None:
+        self.values[:, place] = x
+        bin_values(link.feature(x), link.edges, self.codes[:, place])
+        if not link.unordered:
+            self.scores[:, place] = link.marginal.normal_scores(x)
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.values, self.scores, self.codes = (
+            np.asfortranarray(a[rows]) for a in (self.values, self.scores, self.codes)
+        )
+
+
+@dataclass
+class Chain:
+    links: list[Link]
+
+    @classmethod
+    def fit(
+        cls,
+        values: Floats,
+        fields: Sequence[Field],
+        effort: Effort,
+        rng: np.random.Generator,
+        deadline: Deadline,
+        *,
+        known: int = 0,
+        lookups: Sequence[Lookup] = (),
+    ) -> "Chain":
+        """The first `known` columns are given when drawing. The rest go from most to fewest distinct values."""
+        distinct = [len(np.unique(x)) for x in values.T]
+        order = [*range(known), *sorted(range(known, len(fields)), key=lambda j: -distinct[j])]
+        chain, rows = cls([]), _Rows(*values.shape)
+        with Progress("Fitting trees", len(order)) as progress:
+            for place, column in enumerate(order):
+                x, (unordered, decimals) = values[:, column], fields[column]
+                discrete = decimals == 0 and distinct[column] <= len(x) // 10
+                link = Link(column, unordered, decimals, np.zeros(0), _marginal(x, unordered, discrete))
+                link.edges = feature_edges(Feature(link.feature(x), unordered))
+                rows.set(place, link, x)
+                settling = [r for r in lookups if r.value == column and r.key in order[:place]]
+                if settling and not np.isnan(values[:, settling[0].key]).any():
+                    link.lookup = settling[0]
+                elif place >= known:
+                    chain._fit_link(link, rows, discrete, effort, rng, deadline.share(len(order) - place))
+                chain.links.append(link)
+                progress.advance()
+        return chain
+
+    def _fit_link(
+        self, link: Link, rows: _Rows, discrete: bool, effort: Effort, rng: np.random.Generator, deadline: Deadline
+    ) -> None:
+        place = len(self.links)
+        x, score = rows.values[:, place], rows.scores[:, place]
+        link.parents = self._strongest(rows, place)
+        numeric = [p for p in link.parents if not self.links[p].unordered]
+        predictions: list[Floats] = []
+        if numeric and not link.unordered:
+            # One line in raw values, for sums; one in normal scores, for monotone links, which may use the first.
+            there = ~np.isnan(x)
+            link.lines = np.zeros((2, len(numeric) + 2))
+            link.lines[0, :-2], link.lines[0, -1] = ridge(np.nan_to_num(rows.values[:, numeric][there]), x[there], 1e-7)
+            raw = self._predictions(link, rows)[0]
+            inputs = np.column_stack([rows.scores[:, numeric], link.marginal.normal_scores(raw)])
+            link.lines[1, :-1], link.lines[1, -1] = ridge(inputs[there], score[there])
+            predictions = self._predictions(link, rows)
+            link.line_edges = [feature_edges(Feature(prediction)) for prediction in predictions]
+            smooth = (
+                not discrete and there.all() and np.diff(link.marginal.ends, prepend=0).max() < _BIGGEST_HEAP_OF_A_LINE
+            )
+            enough = len(x) > 3 * len(numeric) + 10
+            link.residual = bool(
+                smooth and enough and np.var(score - predictions[1]) < (1 - NEARLY_LINEAR) * np.var(score)
+            )
+        if link.residual:
+            x = score - predictions[1]
+        unordered = [self.links[p].unordered for p in link.parents] + [False] * len(predictions)
+        likeness = self._likeness(rows, link.parents) if link.unordered else None
+        codes = self._codes(link, rows, predictions)
+        link.model = Conditional.fit(
+            x, codes, unordered, effort, deadline, likeness=likeness, discrete=discrete and not link.residual
+        )
+
+    def _strongest(self, rows: _Rows, place: int) -> list[int]:
+        """All earlier columns, or in a wide table those most correlated with this one, so that cost stays linear."""
+        usable = [p for p in range(place) if self.links[p].lookup is None or not self.links[p].unordered]
+        if len(usable) <= MAX_PARENTS:
+            return usable
+        codes = rows.codes[:2000, [*usable, place]].astype(float)
+        codes -= codes.mean(axis=0)
+        strength = np.abs(codes[:, -1] @ codes[:, :-1]) / (np.linalg.norm(codes[:, :-1], axis=0) + 1e-9)
+        return sorted(np.array(usable)[np.argsort(-strength, kind="stable")[:MAX_PARENTS]].tolist())
+
+    def _likeness(self, rows: _Rows, parents: list[int]) -> Floats:
+        parts = [np.zeros((len(rows.codes), 0))]
+        for p in parents:
+            parts.append(
+                2.0 * (rows.codes[:, [p]] == np.arange(1, 7)) if self.links[p].unordered else rows.scores[:, [p]]
+            )
+        return np.hstack(parts)[:, :60]
+
+    def _predictions(self, link: Link, rows: _Rows) -> list[Floats]:
+        """The linear prediction of the raw value, and of the normal score."""
+        if not link.lines.size:
+            return []
+        raw, score = (np.full(len(rows.values), intercept) for intercept in link.lines[:, -1])
+        for i, p in enumerate(p for p in link.parents if not self.links[p].unordered):
+            raw += link.lines[0, i] * np.nan_to_num(rows.values[:, p])
+            score += link.lines[1, i] * rows.scores[:, p]
+        return [raw, score + link.lines[1, -2] * link.marginal.normal_scores(raw)]
+
+    @staticmethod
+    def _codes(link: Link, rows: _Rows, predictions: list[Floats]) -> np.ndarray:
+        return np.ascontiguousarray(
+            np.hstack([rows.codes[:, link.parents], binned(predictions, link.line_edges, len(rows.codes))])
+        )
+
+    def draw(self, n: int, rng: np.random.Generator, known: Floats | None = None) -> Floats:
+        """n rows. With no known columns, each column's distribution is matched to the training one."""
+        rows = _Rows(n, len(self.links))
+        for place, link in enumerate(self.links):
+            given = known is not None and place < known.shape[1]
+            rows.set(
+                place,
+                link,
+                known[:, place] if given and known is not None else self._draw_link(link, rows, rng, known is None),
+            )
+        return self._in_order(rows)
+
+    def _in_order(self, rows: _Rows) -> Floats:
+        return rows.values[:, np.argsort([link.column for link in self.links])]
+
+    def _draw_link(self, link: Link, rows: _Rows, rng: np.random.Generator, calibrated: bool) -> Floats:
+        if link.lookup is not None:
+            return link.lookup.value_for(rows.values[:, [other.column for other in self.links].index(link.lookup.key)])
+        assert link.model is not None
+        predictions = self._predictions(link, rows)
+        x = link.model.marginal.values_at(
+            link.model.questions.draw(self._codes(link, rows, predictions), rng, calibrated)
+        )
+        if link.residual:
+            places = ndtr(x + predictions[1])
+            if calibrated:
+                places[np.argsort(x + predictions[1])] = (np.arange(len(x)) + rng.random(len(x))) / len(x)
+            x = link.marginal.values_at(places)
+        return x if link.decimals is None else np.round(x, link.decimals)
+
+    def draw_given(
+        self, n: int, bounds: Mapping[int, tuple[float, float]], most: int, rng: np.random.Generator
+    ) -> Floats:
+        """Up to about `most` rows within the bounds, from n proposals.
+
+        A bounded column is drawn within its bounds, and the chance of that becomes the row's weight. Rows are then
+        picked by weight, so the columns before it follow the condition too; only those picked are completed.
+        """
+        rows, weights = _Rows(n, len(self.links)), np.ones(n)
+        last = max(place for place, link in enumerate(self.links) if link.column in bounds)
+        for place, link in enumerate(self.links):
+            if link.column in bounds:
+                x, chances = self._draw_link_within(link, rows, *bounds[link.column], rng)
+                weights *= chances
+            else:
+                x = self._draw_link(link, rows, rng, False)
+            rows.set(place, link, x)
+            if place == last:
+                if not weights.any():
+                    return np.empty((0, len(self.links)))
+                # A row whose weight is the cap is taken once; the few above it, more than once.
+                cap = max(np.sum(weights**2) / weights.sum() * 1.5, weights.sum() / most)
+                copies = np.diff(np.floor(np.cumsum(weights / cap) + rng.random()), prepend=0).astype(np.intp)
+                rows.keep(rng.permutation(np.repeat(np.arange(n), copies)))
+        return self._in_order(rows)
+
+    def _draw_link_within(
+        self, link: Link, rows: _Rows, low: float, high: float, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        if link.model is None:
+            x = self._draw_link(link, rows, rng, False)
+            return x, np.where(np.isnan(low), np.isnan(x), (x >= low) & (x <= high)).astype(float)
+        half = 0 if link.decimals is None or link.unordered else 0.499 * 10.0**-link.decimals
+        predictions, marginal = self._predictions(link, rows), link.marginal if link.residual else link.model.marginal
+        starts, stops = marginal.span_of(np.array([low - half, high + half]))
+        first, last = starts[0], stops[1]
+        if last - first < _EDGE:  # one value of a continuous column, or one between heaps: its neighbours speak for it
+            first, last = max(first - 1e-3, 0), min(last + 1e-3, 1)
+        if link.residual:
+            first, last = (link.model.marginal.span_of(ndtri(place) - predictions[1])[0] for place in (first, last))
+        ones = np.ones(len(rows.codes))
+        places, chances = link.model.questions.draw_within(
+            self._codes(link, rows, predictions), first * ones, last * ones, rng
+        )
+        x = link.model.marginal.values_at(places)
+        if link.residual:
+            x = link.marginal.values_at(ndtr(x + predictions[1]))
+        return np.clip(x if link.decimals is None else np.round(x, link.decimals), low, high), chances
+
+    def to_state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Chain":
+        links = []
+        for saved in state["links"]:
+            features = len(saved["parents"]) + len(saved["line_edges"])
+            parts: dict[str, Any] = {
+                "marginal": Marginal(**saved["marginal"]),
+                "model": saved["model"] and Conditional.from_state(saved["model"], features),
+                "lookup": saved["lookup"] and Lookup(**saved["lookup"]),
+            }
+            links.append(Link(**(saved | parts)))
+        return cls(links)
+
+
+def _marginal(x: Floats, unordered: bool, discrete: bool) -> Marginal:
+    if not unordered:
+        return Marginal.of_numbers(x, discrete=discrete)
+    values, counts = np.unique(x, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return Marginal.of_categories(values[order], counts[order])

@@ -1,0 +1,66 @@
+"""The model of one column given its features, for tables and series alike."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from synthmark.generators.trees.marginal import Marginal
+from synthmark.generators.trees.questions import Effort, Questions, group_categories
+from synthmark.kernels.checks import Floats
+from synthmark.runtime.deadline import Deadline
+
+_ROWS_PER_BIN = 15
+
+
+@dataclass
+class Conditional:
+    marginal: Marginal
+    questions: Questions
+
+    @classmethod
+    def fit(
+        cls,
+        x: Floats,
+        codes: np.ndarray,
+        unordered: Sequence[bool],
+        effort: Effort,
+        deadline: Deadline,
+        *,
+        likeness: Floats | None = None,
+        discrete: bool = False,
+    ) -> "Conditional":
+        """With `likeness`, x holds categories, and those whose rows are alike in it are grouped."""
+        if likeness is None:
+            marginal, depths = Marginal.of_numbers(x, discrete=discrete), None
+            edges = marginal.bin_edges(effort.bins, len(x), _ROWS_PER_BIN)
+            places = np.empty(len(x))
+            places[np.argsort(np.nan_to_num(x, nan=-np.inf), kind="stable")] = (np.arange(len(x)) + 0.5) / len(x)
+        else:
+            values, counts, depths = group_categories(x, likeness)
+            marginal = Marginal.of_categories(values, counts)
+            edges, places = np.r_[0, marginal.ends], np.mean(marginal.span_of(x), axis=0)
+        bins = np.searchsorted(edges[1:-1], places, "right")
+        return cls(marginal, Questions.fit(bins, edges, codes, unordered, effort, deadline, depths))
+
+    def to_state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], features: int) -> "Conditional":
+        model = cls(Marginal(**state["marginal"]), Questions(**state["questions"]))
+        model.questions.check(features)
+        if not 0 < len(model.marginal.ends) == len(model.marginal.lows) == len(model.marginal.highs):
+            raise ValueError("a column's distribution is damaged")
+        return model
+
+
+def ridge(x: Floats, y: Floats, penalty: float = 1e-4) -> tuple[Floats, float]:
+    """Weights and intercept. The penalty is per row, on standardised columns."""
+    mean, spread = x.mean(axis=0), x.std(axis=0)
+    spread = np.where(spread > 0, spread, np.inf)
+    standard = (x - mean) / spread
+    gram = standard.T @ standard + (penalty * len(x) + 1) * np.eye(x.shape[1])
+    weights = np.linalg.solve(gram, standard.T @ (y - y.mean())) / spread
+    return weights, float(y.mean() - mean @ weights)

@@ -1,0 +1,317 @@
+"""`trees` for series: entity constants, then a first row, then one step after another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from synthmark.data.gaps import bridge, count_spells, draw_spells
+from synthmark.data.model_file import pack, unpack
+from synthmark.data.schema import Encoded, Run, Schema
+from synthmark.generators.trees import guide as guiding
+from synthmark.generators.trees.chain import Chain, Field
+from synthmark.generators.trees.context import Context
+from synthmark.generators.trees.corridor import Corridor
+from synthmark.generators.trees.guide import Guide
+from synthmark.generators.trees.questions import Effort
+from synthmark.generators.trees.steps import HISTORY, Sheet, Step
+from synthmark.generators.trees.tables import field_of
+from synthmark.kernels._ext.stepping import ColumnStep, run_steps
+from synthmark.kernels.checks import Floats
+from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.progress import Progress
+from synthmark.runtime.seeds import rng_from, seed_from
+from synthmark.runtime.threads import parallel_map, spans
+
+_LONG_ENTITY = 1500
+_START_ROWS, _START_SPACING = 3000, 8
+_STEPS_AT_ONCE = 1 << 13
+_ATTEMPTS = 6
+
+
+@dataclass
+class SeriesModel:
+    """A row of the stepping table is: zero, calendar, place, traits, constants, guides, values."""
+
+    schema: Schema
+    context: Context
+    constant: list[int]  # modelled columns that never change within an entity
+    traits: Floats  # by real run: its length, spacing and ordered key, where entities have a course of their own
+    guides: list[Guide]
+    patterns: np.ndarray  # each distinct set of missing columns
+    spells: list[np.ndarray]  # of those patterns, by real run
+    constants: Chain
+    first_row: Chain
+    steps: list[Step]
+    corridor: Corridor | None = None
+
+    @cached_property
+    def moving(self) -> list[int]:
+        return [j for j in range(len(self.schema.modelled)) if j not in self.constant]
+
+    @classmethod
+    def fit(cls, data: Encoded, effort: Effort, rng: np.random.Generator, deadline: Deadline) -> "SeriesModel":
+        schema, columns, absent = data.schema, data.schema.modelled, np.isnan(data.values)
+        firsts = np.cumsum(data.lengths) - data.lengths
+        at_start = np.repeat(data.values[firsts], data.lengths, axis=0)
+        constant = np.flatnonzero(((data.values == at_start) | (absent & np.isnan(at_start))).all(axis=0)).tolist()
+        absent[:, constant] = False
+        patterns, pattern_of_row = (
+            np.unique(absent, axis=0, return_inverse=True) if absent.any() else (absent[:1], np.zeros(len(absent), int))
+        )
+        guided = data.lengths.min() >= guiding.MIN_ROWS and (
+            len(firsts) == 1 or np.median(data.lengths) >= _LONG_ENTITY
+        )
+        runs = _filled(data)
+        has_course = len(firsts) >= 4 and not guided and _has_course(runs)
+        model = cls(
+            schema,
+            Context.choose(schema, data.stamps, positions=len(firsts) > 1 and not guided),
+            constant,
+            _traits(schema) if has_course else np.empty((len(firsts), 0)),
+            [],
+            patterns,
+            [count_spells(run) for run in data.by_run(pattern_of_row.ravel())],
+            Chain([]),
+            Chain([]),
+            [],
+        )
+        known = [Field(False)] * model.traits.shape[1]
+        fields = known + [field_of(columns[j]) for j in constant]
+        entities = np.hstack([model.traits, data.values[firsts][:, constant]])
+        model.constants = Chain.fit(entities, fields, effort, rng, deadline.share(10), known=len(known))
+        if not model.moving:
+            return model
+
+        tables = []
+        for number, (run, stamps) in enumerate(
+            zip(runs, data.by_run(data.stamps) if data.stamps is not None else [None] * len(runs), strict=True)
+        ):
+            x, calendar = run[:, model.moving], model.context.calendar(schema, stamps, len(run))
+            if guided:
+                model.guides.append(Guide.fit(x, model.context.waves(calendar), rng))
+            heading = guiding.ahead(guiding.block_means(x), len(x)) if guided else np.empty((len(x), 0))
+            tables.append(np.hstack([model._known(calendar, len(x), entities[number], heading), x]))
+        model.corridor = Corridor.fit([run[:, model.moving] for run in runs]) if has_course else None
+        model._fit_first_row(tables, has_course, effort, rng, deadline.share(5))
+        model._fit_steps(tables, data.by_run(~absent[:, model.moving]), effort, deadline)
+        return model
+
+    def _known(self, calendar: Floats, whole: int, entity: Floats, heading: Floats) -> Floats:
+        n = len(calendar)
+        return np.hstack(
+            [
+                np.zeros((n, 1)),
+                calendar,
+                self.context.place(n, whole),
+                np.tile(np.nan_to_num(entity, nan=-1), (n, 1)),
+                heading,
+            ]
+        )
+
+    @cached_property
+    def _width(self) -> int:
+        entity = self.traits.shape[1] + len(self.constant)
+        return (
+            1
+            + len(self.context.cycles)
+            + 3 * self.context.positions
+            + entity
+            + len(self.moving) * (1 + bool(self.guides))
+        )
+
+    @cached_property
+    def _described(self) -> dict[int, Any]:
+        """The schema's column for each column of the table that holds one."""
+        first, guides = self._width - len(self.moving), len(self.moving) * bool(self.guides)
+        places = [*range(first - guides - len(self.constant), first - guides), *range(first, self._width)]
+        return dict(zip(places, (self.schema.modelled[j] for j in self.constant + self.moving), strict=True))
+
+    @cached_property
+    def _start_columns(self) -> list[int]:
+        """All but the zero and the place, since any row may stand for a first one."""
+        place = 1 + len(self.context.cycles)
+        return [*range(1, place), *range(place + 3 * self.context.positions, self._width)]
+
+    def _fit_first_row(
+        self, tables: list[Floats], has_course: bool, effort: Effort, rng: np.random.Generator, deadline: Deadline
+    ) -> None:
+        if has_course:
+            rows = np.array([table[0] for table in tables])
+        else:  # neighbouring rows would count as separate evidence for the same thing
+            rows = np.concatenate(tables)
+            rows = rows[:: max(min(_START_SPACING, len(rows) // 100), len(rows) // _START_ROWS, 1)]
+            effort = effort._replace(evidence=effort.evidence + 4)
+        fields = [field_of(self._described[c]) if c in self._described else Field(False) for c in self._start_columns]
+        self.first_row = Chain.fit(
+            rows[:, self._start_columns], fields, effort, rng, deadline, known=len(fields) - len(self.moving)
+        )
+
+    def _fit_steps(self, tables: list[Floats], observed: list[np.ndarray], effort: Effort, deadline: Deadline) -> None:
+        table, seen = (
+            np.concatenate([np.pad(part, ((HISTORY, 0), (0, 0)), "edge") for part in parts])
+            for parts in (tables, observed)
+        )
+        rows = np.flatnonzero(np.concatenate([np.arange(len(part) + HISTORY) > HISTORY for part in tables]))
+        first, guides = self._width - len(self.moving), len(self.moving) * bool(self.guides)
+        order = sorted(range(first, self._width), key=lambda c: -len(np.unique(table[:, c])))
+        sheet = Sheet(
+            table,
+            rows,
+            list(range(1, first - guides)),
+            order,
+            {c: c - guides for c in order if guides and guiding.is_slow(table[:, c])},
+            {c for c, column in self._described.items() if column.role == "category"},
+        )
+        with Progress("Fitting trees", len(order)) as progress:
+            for done, c in enumerate(order):
+                share = deadline.share(len(order) - done)
+                self.steps.append(Step.fit(sheet, c, self._described[c], seen[:, c - first], effort, share))
+                progress.advance()
+
+    def draw_constants(self, templates: Sequence[int], rng: np.random.Generator) -> Floats:
+        """A row for each entity: its template's traits, and new constants."""
+        traits = self.traits[list(templates)]
+        return self.constants.draw(len(traits), rng, traits) if self.constant else traits
+
+    def draw(
+        self, runs: Sequence[Run], entities: Floats, forced: Mapping[int, float], rng: np.random.Generator
+    ) -> Floats:
+        """`forced` holds some modelled columns at one value."""
+        out = np.empty((sum(run.length for run in runs), len(self.schema.modelled)), order="F")
+        starts = np.cumsum([0, *(run.length for run in runs)])
+        out[:, self.constant] = np.repeat(entities[:, self.traits.shape[1] :], np.diff(starts), axis=0)
+        if not self.moving:
+            return out
+        first, seed = self._width - len(self.moving), seed_from(rng)
+        held = {first + self.moving.index(j): value for j, value in forced.items()}
+        steps = [step.compiled(self._described[step.column]) for step in self.steps if step.column not in held]
+
+        def fill(job: tuple[int, Floats, Floats]) -> None:
+            number, known, first_row = job
+            own, rows, template = (
+                rng_from(seed, number),
+                out[starts[number] : starts[number + 1]],
+                runs[number].template,
+            )
+            fewest = np.inf
+            for _ in range(_ATTEMPTS):
+                path = self._step_through(known, first_row, steps, held, own, progress)
+                strays = self.corridor.strays(path, self.schema.lengths[template]) if self.corridor and not held else 0
+                if strays < fewest:
+                    rows[:, self.moving], fewest = path, strays
+                if not strays:
+                    break
+            if self.patterns.any():
+                gaps = self.patterns[draw_spells(self.spells[template], len(rows), own)]
+                gaps[:, list(forced)] = False
+                rows[gaps] = np.nan
+
+        with Progress("Sampling", len(out)) as progress:
+            for group in spans(len(runs), 1024):
+                known = [
+                    self._plan_run(run, entity, rng) for run, entity in zip(runs[group], entities[group], strict=True)
+                ]
+                inputs = np.array([rows[0, self._start_columns[: -len(self.moving)]] for rows in known])
+                first_rows = self.first_row.draw(len(known), rng, inputs)[:, -len(self.moving) :]
+                parallel_map(fill, list(zip(range(group.start, group.stop), known, first_rows, strict=True)))
+        return out
+
+    def _plan_run(self, run: Run, entity: Floats, rng: np.random.Generator) -> Floats:
+        guide, n = self.guides[run.template] if self.guides else None, run.length
+        covered = max(n, guide.rows) + guiding.BLOCK if guide else n
+        stamps = self.schema.stamps([Run(run.template, covered)]) if self.context.cycles else None
+        calendar = self.context.calendar(self.schema, stamps, covered)
+        heading = guiding.ahead(guide.draw(self.context.waves(calendar), rng), n) if guide else np.empty((n, 0))
+        return self._known(calendar[:n], self.schema.lengths[run.template], entity, heading)
+
+    def _step_through(
+        self,
+        known: Floats,
+        first_row: Floats,
+        steps: list[ColumnStep],
+        held: Mapping[int, float],
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Floats:
+        table = np.empty((HISTORY + len(known), self._width))
+        table[HISTORY:, : known.shape[1]], table[:, known.shape[1] :] = known, first_row
+        table[:HISTORY, : known.shape[1]] = known[0]
+        table[:, list(held)] = list(held.values())
+        for span in spans(len(known) - 1 if steps else 0, _STEPS_AT_ONCE):
+            run_steps(steps, table, rng.random((span.stop - span.start, len(steps))), HISTORY + 1 + span.start)
+            progress.advance(span.stop - span.start)
+        table = table[HISTORY:]
+        if self.guides and len(table) >= min(guide.rows for guide in self.guides):
+            for step in self.steps:
+                if step.column not in held and self._described[step.column].role != "category":
+                    table[:, step.column] = step.recalibrated(
+                        table[:, step.column], table[:, step.column - len(self.moving)]
+                    )
+        return table[:, known.shape[1] :]
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "context": self.context,
+            "constant": self.constant,
+            "traits": self.traits,
+            "guides": [guide.to_state() for guide in self.guides],
+            "patterns": self.patterns,
+            "spells": pack(self.spells),
+            "constants": self.constants.to_state(),
+            "first_row": self.first_row.to_state(),
+            "corridor": self.corridor and asdict(self.corridor),
+            "steps": [step.to_state() for step in self.steps],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], schema: Schema) -> "SeriesModel":
+        model = cls(
+            schema,
+            Context(*state["context"]),
+            state["constant"],
+            state["traits"],
+            [Guide.from_state(guide) for guide in state["guides"]],
+            state["patterns"],
+            unpack(state["spells"]),
+            Chain.from_state(state["constants"]),
+            Chain.from_state(state["first_row"]),
+            [],
+        )
+        model.corridor = state["corridor"] and Corridor(**state["corridor"])
+        model.steps = [Step.from_state(step, model._width) for step in state["steps"]]
+        return model
+
+
+def _filled(data: Encoded) -> list[Floats]:
+    """The runs with their gaps bridged. A category's gap keeps the category before it."""
+    usual = [np.quantile(x[~np.isnan(x)], 0.5, method="lower") for x in data.values.T]
+    runs = []
+    for run in data.runs:
+        filled = run.copy()
+        for j in np.flatnonzero(np.isnan(run).any(axis=0)):
+            known, column = np.flatnonzero(~np.isnan(run[:, j])), data.schema.modelled[j]
+            if column.role == "category" and len(known):
+                filled[:, j] = run[known[np.maximum(np.searchsorted(known, np.arange(len(run)), "right") - 1, 0)], j]
+            else:
+                filled[:, j] = column.snap(bridge(run[:, j], usual[j]))
+        runs.append(filled)
+    return runs
+
+
+def _has_course(runs: list[Floats]) -> bool:
+    """Whether entities begin in a state of their own, as discharges do and blocks cut from a log do not."""
+    everything = np.concatenate(runs)[:: max(sum(map(len, runs)) // 20_000, 1)]
+    firsts = np.array([run[0] for run in runs])
+    for x, starts in zip(np.sort(everything, axis=0).T, firsts.T, strict=True):
+        places = (np.searchsorted(x, starts, "left") + np.searchsorted(x, starts, "right")) / 2 / len(x)
+        if abs(places.mean() - 0.5) > min(0.05 + 1.2 / np.sqrt(len(runs)), 0.4):
+            return True
+    return False
+
+
+def _traits(schema: Schema) -> Floats:
+    parts = [schema.lengths, schema.clock.steps if schema.clock else None, schema.counter]
+    return np.column_stack([part for part in parts if part is not None]).astype(float)

@@ -1,0 +1,215 @@
+"""How one column of a series takes its next step: an offset from a base, given features of the recent past.
+
+Everything refers to one table with a row for each step. A cell is named by its offset from the current row's start,
+and a feature is the difference of two cells. Cell 0 is always zero, so a plain value is a difference too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from synthmark.data.columns import Column
+from synthmark.generators.trees.conditional import Conditional, ridge
+from synthmark.generators.trees.marginal import Marginal
+from synthmark.generators.trees.questions import Effort, Feature, binned, feature_edges
+from synthmark.kernels._ext.stepping import ColumnStep
+from synthmark.kernels.checks import Floats
+from synthmark.runtime.deadline import Deadline
+
+HISTORY = 8
+_BORROWED_FEATURES, _PROBE_ROWS, _FEW_LEVELS = 14, 3000, 40
+
+
+class Sheet(NamedTuple):
+    """The training table, and what its columns hold."""
+
+    table: Floats
+    rows: np.ndarray  # those that follow another row of their run
+    known: list[int]
+    moving: list[int]  # in chain order
+    guides: dict[int, int]
+    unordered: set[int]
+
+    def cell(self, column: int, lag: int = 0) -> int:
+        return column - lag * self.table.shape[1]
+
+    def read(self, pair: Sequence[int], rows: np.ndarray) -> Floats:
+        flat, starts = self.table.ravel(), rows * self.table.shape[1]
+        return flat[starts + pair[0]] - flat[starts + pair[1]]
+
+
+@dataclass
+class Step:
+    column: int
+    base: int
+    cells: np.ndarray
+    weights: Floats
+    edges: list[Floats]
+    model: Conditional
+    levels: Marginal  # of the values themselves
+    reach: float  # a value this near a heap is moved onto it
+
+    @classmethod
+    def fit(
+        cls, sheet: Sheet, column: int, described: Column, observed: np.ndarray, effort: Effort, deadline: Deadline
+    ) -> "Step":
+        rows = sheet.rows[observed[sheet.rows]] if observed[sheet.rows].any() else sheet.rows
+        probe, is_category = rows[:: max(len(rows) // _PROBE_ROWS, 1)], column in sheet.unordered
+        base = 0 if is_category else _best_base(sheet, column, probe)
+        pairs = _own_features(sheet, column, base) + _borrowed_features(sheet, column, base, probe)
+        unordered = [pair[1] == 0 and pair[0] % sheet.table.shape[1] in sheet.unordered for pair in pairs]
+        features = np.column_stack([_tidied(sheet.read(pair, rows)) for pair in pairs])
+        target = sheet.read((column, base), rows)
+        if base:
+            target = _tidied(target) if described.decimals is None else np.round(target, described.decimals)
+        weights = ridge(features, np.clip(target, *np.quantile(target, [0.002, 0.998])))[0] * ~np.array(unordered)
+        columns = [*features.T, np.einsum("tf,f->t", features, weights)]
+        edges = [feature_edges(Feature(x, kind)) for x, kind in zip(columns, [*unordered, False], strict=True)]
+        codes = binned(columns, edges, len(rows))
+        likeness = codes[:, :40] / np.maximum(codes[:, :40].std(axis=0), 1) if is_category else None
+        discrete = described.decimals == 0 and len(np.unique(target)) <= len(target) // 10
+        model = Conditional.fit(
+            target, codes, [*unordered, False], effort, deadline, likeness=likeness, discrete=discrete
+        )
+        levels = Marginal.of_numbers(sheet.table[rows, column], discrete=discrete or is_category)
+        return cls(
+            column,
+            base,
+            np.array(pairs, np.intp),
+            weights,
+            edges,
+            model,
+            levels,
+            _reach(sheet, column, levels, probe) if base else 0.0,
+        )
+
+    def compiled(self, described: Column) -> ColumnStep:
+        questions, marginal = self.model.questions, self.model.marginal
+        edge_starts = np.r_[0, np.cumsum([len(cuts) for cuts in self.edges])].astype(np.intp)
+        return ColumnStep(
+            self.column, self.base, self.cells, self.weights, np.concatenate(self.edges), edge_starts,
+            questions.branches, questions.biases, questions.limits, questions.trees, questions.tree_starts, questions.bin_edges,
+            marginal.ends, marginal.lows, marginal.highs,
+            described.low, described.high, 0.0 if described.decimals is None else 10.0**described.decimals,
+            self.levels.lows[self.levels.lows == self.levels.highs], self.reach,
+        )  # fmt: skip
+
+    def recalibrated(self, x: Floats, heading: Floats) -> Floats:
+        """A long run whose spread has gone astray, as where rare spells die out early, is mapped by rank onto the real
+        distribution. The further off it was, the more its guide decides the ranks."""
+        real = self.levels.values_at((np.arange(len(x)) + 0.5) / len(x))
+        miss = abs(x.std() - real.std()) / max(x.std(), real.std(), 1e-300)
+        if miss < 0.1:
+            return x
+        out = np.empty(len(x))
+        out[np.argsort(x + miss**4 * heading, kind="stable")] = real
+        return out
+
+    def to_state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], width: int) -> "Step":
+        parts: dict[str, Any] = {
+            "model": Conditional.from_state(state["model"], len(state["edges"])),
+            "levels": Marginal(**state["levels"]),
+        }
+        step = cls(**(state | parts))
+        cells = np.r_[step.cells.ravel(), step.base]
+        fits = step.cells.shape == (len(step.weights), 2) and len(step.edges) == len(step.weights) + 1
+        if not (fits and 0 < step.column < width and -HISTORY * width <= cells.min() <= cells.max() < width):
+            raise ValueError("its steps are damaged")
+        return step
+
+
+def _best_base(sheet: Sheet, column: int, probe: np.ndarray) -> int:
+    """Zero, a column's last value or an earlier column's new one: whichever leaves the most predictable offset."""
+    if len(np.unique(sheet.table[:, column])) <= _FEW_LEVELS:
+        return 0
+    # Where steps are longer than bins are wide, the value itself loses nothing, and cannot drift.
+    ranked, steps = np.sort(sheet.read((column, 0), probe)), np.abs(sheet.read((column, sheet.cell(column, 1)), probe))
+    if np.median(steps) > 2 * np.quantile(np.diff(ranked[np.linspace(0, len(ranked) - 1, 33).astype(int)]), 0.6):
+        return 0
+    earlier = sheet.moving[: sheet.moving.index(column)]
+    numbers = [other for other in sheet.moving if other not in sheet.unordered]
+    bases = [
+        0,
+        sheet.cell(column, 1),
+        *(sheet.cell(c, lag) for c in numbers if c != column for lag in (0, 1) if lag or c in earlier),
+    ]
+    floor = 0.05 * steps.mean() or 1.0
+
+    def spread(base: int) -> float:
+        offsets = np.abs((x := sheet.read((column, base), probe)) - np.median(x)) + floor
+        return float(np.log(offsets).mean() + np.log(offsets.mean())) + 0.2 * (base != 0)
+
+    return min(bases, key=spread)
+
+
+def _reach(sheet: Sheet, column: int, levels: Marginal, probe: np.ndarray) -> float:
+    """A sensor that reports on a lattice stays on it, which a sum of steps would not by itself."""
+    steps = np.abs(sheet.read((column, sheet.cell(column, 1)), probe))
+    on_heaps = np.diff(levels.ends, prepend=0)[levels.lows == levels.highs].sum()
+    return float(np.quantile(steps[steps > 0], 0.1) * (0.45 if on_heaps > 0.7 else 1e-4)) if steps.any() else 0.0
+
+
+def _tidied(x: Floats) -> Floats:
+    """Rounded to eleven digits, so that differences that are equal but for their last bits form one heap."""
+    return np.round(x, 10 - int(np.log10(max(np.ptp(x), 1e-280))))
+
+
+def _own_features(sheet: Sheet, column: int, base: int) -> list[tuple[int, int]]:
+    def past(lag: int) -> int:
+        return sheet.cell(column, lag)
+
+    pairs = [(past(1), 0), *((known, 0) for known in sheet.known)]
+    if column in sheet.unordered:
+        pairs += [(past(2), 0), (past(HISTORY), 0)]
+    else:
+        pairs += [
+            (past(1), past(2)),
+            (past(2), past(3)),
+            (past(3), past(4)),
+            (past(1), past(3)),
+            (past(1), past(HISTORY)),
+        ]
+    if base not in (0, past(1)):
+        pairs += [(base, 0), (past(1), base), (past(1), base - sheet.table.shape[1])]
+    if column in sheet.guides:
+        pairs += [(sheet.guides[column], 0), (sheet.guides[column], past(1))]
+    return pairs
+
+
+def _borrowed_features(sheet: Sheet, column: int, base: int, probe: np.ndarray) -> list[tuple[int, int]]:
+    """The other columns' values, steps and gaps to the base that say most about the offset or its size."""
+    pairs, place = [], sheet.moving.index(column)
+    for position, other in enumerate(sheet.moving):
+        newest = int(position > place)
+        if other != column:
+            pairs.append((sheet.cell(other, newest), 0))
+            if other not in sheet.unordered:
+                pairs.append((sheet.cell(other, newest), sheet.cell(other, newest + 1)))
+                pairs += [(sheet.cell(other, newest), base)] * (base not in (0, sheet.cell(other, newest)))
+    if len(pairs) <= _BORROWED_FEATURES:
+        return pairs
+
+    def standard(x: Floats) -> Floats:
+        centred = np.clip(x, *np.quantile(x, [0.01, 0.99], axis=0)) - np.median(x, axis=0)
+        forms = np.stack([centred, np.abs(centred)])
+        forms -= forms.mean(axis=1, keepdims=True)
+        return forms / np.maximum(np.linalg.norm(forms, axis=1, keepdims=True), 1e-300)
+
+    # Greedily, with what is already chosen taken out, so that near twins do not fill the list.
+    own = [(sheet.cell(column, 1), 0), (sheet.cell(column, 1), sheet.cell(column, 2))]
+    x = standard(np.column_stack([sheet.read(pair, probe) for pair in [*own, *pairs, (column, base)]]))
+    gram = x.transpose(0, 2, 1) @ x
+    chosen: list[int] = []
+    for turn in range(len(own) + _BORROWED_FEATURES):
+        left = np.diagonal(gram, axis1=1, axis2=2)[:, :-1] + 0.01
+        merit = (gram[:, -1, :-1] ** 2 / left).sum(axis=0)
+        merit[chosen] = -1
+        chosen.append(best := turn if turn < len(own) else int(merit.argmax()))
+        gram = gram - gram[:, :, [best]] * gram[:, [best], :] / left[:, best, None, None]
+    return [pairs[i - len(own)] for i in chosen[len(own) :]]

@@ -1,0 +1,60 @@
+"""One split of the real data: the part that methods are fitted on, and a scorer that holds the rest."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from synthmark.data import splits
+from synthmark.data.schema import Encoded, prepare
+from synthmark.harness.evaluation import target_feature
+from synthmark.harness.scoring import Scorer
+from synthmark.metrics.views import Lens
+from synthmark.runtime.seeds import rng_from
+
+BLOCK = "(block)"
+
+
+class Fold(NamedTuple):
+    """The rows that methods are fitted on, how to read them, and the scorer for what comes out."""
+
+    frame: pd.DataFrame
+    layout: dict[str, Any]
+    scorer: Scorer
+
+
+def layout_of(data: Encoded) -> dict[str, Any]:
+    """Keywords that make a part of the data read as the whole did."""
+    layout = data.schema.layout
+    return {
+        "kind": layout.kind,
+        "time": layout.time,
+        "entity": layout.entity,
+        "roles": {c.name: c.role for c in data.schema.columns},
+    }
+
+
+def split_in_half(
+    frame: pd.DataFrame, data: Encoded, target: Hashable, seed: int, repeat: int, block: int | None = None
+) -> Fold:
+    """Holds out half the rows, entities or blocks. Blocks become entities, so no method is fitted across a seam."""
+    rng, layout, frame = rng_from(seed, repeat), layout_of(data), frame.iloc[data.rows]
+    pieces = splits.cut_into_blocks(data.lengths, block) if layout["kind"] == "series" else np.ones(len(frame), int)
+    if layout["kind"] == "series" and len(pieces) > len(data.lengths):
+        frame = frame.copy()
+        frame[BLOCK] = splits.piece_of_row(pieces)
+        layout["entity"] = [*layout["entity"], BLOCK]
+    held = np.repeat(splits.hold_out(len(pieces), 0.5, rng), pieces)
+    training = frame[~held].reset_index(drop=True)
+    lens = Lens(prepare(training, **layout))
+    varies = any(
+        str(feature.column.name).strip().casefold() == str(target).strip().casefold() for feature in lens.features
+    )
+    scorer = Scorer(
+        lens,
+        lens.view(frame[held]),
+        target_feature(lens, training, target) if varies else None,
+        int(rng.integers(2**31)),
+    )
+    return Fold(training, layout, scorer)

@@ -1,0 +1,22 @@
+import numpy as np
+
+from synthmark.kernels.checks import Floats
+
+TREE: np.dtype
+
+# codes is (rows, features) of uint8, and feature f has starts[f + 1] - starts[f] bins. Returns TREE records.
+def fit_question(
+    codes: np.ndarray,
+    yes: np.ndarray,
+    starts: np.ndarray,
+    unordered: np.ndarray,
+    bias: float,
+    rate: float,
+    evidence: float,
+    min_rows: float,
+    rounds: int,
+) -> np.ndarray: ...
+def logits(trees: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> Floats: ...
+
+# 0 for NaN, and else one more than the number of edges at or below the value.
+def bin_values(x: Floats, edges: Floats, out: np.ndarray) -> None: ...
