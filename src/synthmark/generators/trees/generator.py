@@ -34,7 +34,7 @@ class Trees(Generator):
 
     bins: int = 32
     rounds: int = 150
-    learning_rate: float = 0.3
+    learning_rate: float = 0.4
     evidence: float = 0.5
     min_rows: int = 20
 

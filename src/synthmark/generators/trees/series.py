@@ -187,7 +187,11 @@ class SeriesModel:
             return out
         first, seed = self._width - len(self.moving), seed_from(rng)
         held = {first + self.moving.index(j): value for j, value in forced.items()}
-        steps = [step.compiled(self._described[step.column]) for step in self.steps if step.column not in held]
+        steps = [
+            step.compiled(self._described[step.column])
+            for step in self.steps
+            if step.column not in held and not step.is_regime
+        ]
 
         def fill(job: tuple[int, Floats, Floats]) -> None:
             number, known, first_row = job
@@ -239,6 +243,9 @@ class SeriesModel:
         table = np.empty((HISTORY + len(known), self._width))
         table[HISTORY:, : known.shape[1]], table[:, known.shape[1] :] = known, first_row
         table[:HISTORY, : known.shape[1]] = known[0]
+        for step in self.steps:
+            if step.is_regime:
+                table[:, step.column] = step.nearest_level(table[:, step.column - len(self.moving)])
         table[:, list(held)] = list(held.values())
         for span in spans(len(known) - 1 if steps else 0, _STEPS_AT_ONCE):
             run_steps(steps, table, rng.random((span.stop - span.start, len(steps))), HISTORY + 1 + span.start)
@@ -246,7 +253,7 @@ class SeriesModel:
         table = table[HISTORY:]
         if self.guides and len(table) >= min(guide.rows for guide in self.guides):
             for step in self.steps:
-                if step.column not in held and self._described[step.column].role != "category":
+                if not (step.column in held or step.is_regime or self._described[step.column].role == "category"):
                     table[:, step.column] = step.recalibrated(
                         table[:, step.column], table[:, step.column - len(self.moving)]
                     )

@@ -19,6 +19,7 @@ from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 
 HISTORY = 8
+_MOST_REGIMES = 200
 _BORROWED_FEATURES, _PROBE_ROWS, _FEW_LEVELS = 14, 3000, 40
 
 
@@ -50,6 +51,7 @@ class Step:
     model: Conditional
     levels: Marginal  # of the values themselves
     reach: float  # a value this near a heap is moved onto it
+    is_regime: bool  # it changes too seldom to learn when, so in a guided run it just follows its guide
 
     @classmethod
     def fit(
@@ -74,6 +76,12 @@ class Step:
             target, codes, [*unordered, False], effort, deadline, likeness=likeness, discrete=discrete
         )
         levels = Marginal.of_numbers(sheet.table[rows, column], discrete=discrete or is_category)
+        changes = np.count_nonzero(sheet.read((column, sheet.cell(column, 1)), rows))
+        is_regime = bool(
+            column in sheet.guides
+            and changes < min(len(rows) / 100, 10 * len(levels.ends))
+            and len(levels.ends) <= _MOST_REGIMES
+        )
         return cls(
             column,
             base,
@@ -83,6 +91,7 @@ class Step:
             model,
             levels,
             _reach(sheet, column, levels, probe) if base else 0.0,
+            is_regime,
         )
 
     def compiled(self, described: Column) -> ColumnStep:
@@ -90,11 +99,16 @@ class Step:
         edge_starts = np.r_[0, np.cumsum([len(cuts) for cuts in self.edges])].astype(np.intp)
         return ColumnStep(
             self.column, self.base, self.cells, self.weights, np.concatenate(self.edges), edge_starts,
-            questions.branches, questions.biases, questions.limits, questions.trees, questions.tree_starts, questions.bin_edges,
+            questions.branches, questions.biases, questions.limits, questions.trees,
+            questions.tree_starts, questions.bin_edges,
             marginal.ends, marginal.lows, marginal.highs,
             described.low, described.high, 0.0 if described.decimals is None else 10.0**described.decimals,
             self.levels.lows[self.levels.lows == self.levels.highs], self.reach,
         )  # fmt: skip
+
+    def nearest_level(self, heading: Floats) -> Floats:
+        levels = self.levels.lows
+        return levels[np.searchsorted(levels[:-1] + np.diff(levels) / 2, heading)]
 
     def recalibrated(self, x: Floats, heading: Floats) -> Floats:
         """A long run whose spread has gone astray, as where rare spells die out early, is mapped by rank onto the real
