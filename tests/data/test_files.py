@@ -12,6 +12,7 @@ CLEAN = (
     ""
     ""
     ""
+    ""
     "day,café,zip,country,ok,n\n2024-01-13,1234.5,01234,NA,true,1\n2024-02-01,,00501,DE,false,2\n2024-03-02,-0.25,99950,NA,true,3\n"
 )
 EXPECTED = pd.DataFrame(
@@ -48,6 +49,7 @@ VARIANTS = {
     "titles": "Export of 2024\n\nSite: 4, hall B\n" + CLEAN,
     "a padded title": "Export,,,,,\n,,,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("1\n", "1\n\n,,,,,\n  \n") + "\n\n",
+    "dashes under the header": CLEAN.replace("n\n", "n\n-,-,-,-,-,-\n", 1),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "spaces": CLEAN.replace(",", " , "),
     "upper case": CLEAN.replace("true", "TRUE"),
@@ -67,6 +69,11 @@ def test_a_file_as_people_save_it(variant, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(encoding, tmp_path):
     pd.testing.assert_frame_equal(read_text(tmp_path, CLEAN, encoding), EXPECTED)
+
+
+@pytest.mark.parametrize("word", ["Luë Mömé-Daçgârü", "栋柑凑婚", "Veto 👨‍💻 ✅"])
+def test_valid_utf8_is_never_taken_for_another_encoding(word, tmp_path):
+    assert set(read_text(tmp_path, "n,mode\n" + f"1,{word}\n2,idle\n" * 30)["mode"]) == {word, "idle"}
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,8 @@ def typed_frame(
     if len(texts[0]) == 0:
         raise ValueError("it has a header but no rows")
     values = [_null_where(column, pc.is_in(pc.utf8_lower(column), _BLANKS)) for column in texts]
+    if len(values) > 1 and len(values[0]) > 1 and not any(column[0].is_valid for column in values):
+        texts, values = ([column[1:] for column in columns] for columns in (texts, values))  # dashes under the header
     numbers = _read_numbers(names, values, decimal)
     typed = {}
     for name, text, value in zip(names, texts, values, strict=True):

@@ -74,10 +74,11 @@ def _xlsx_cells(path: Path) -> list[pa.ChunkedArray]:
 
 
 def _text_cells(path: Path) -> list[pa.ChunkedArray]:
-    import charset_normalizer
     import pyarrow.csv
+    from charset_normalizer import from_path
 
-    match = charset_normalizer.from_path(path).best()
+    # Left to itself, the library takes valid UTF-8 with accents or emoji for Korean or Cyrillic.
+    match = from_path(path, cp_isolation=["utf_8"], threshold=np.inf).best() or from_path(path).best()
     if match is None:
         raise ValueError("it is not text, and its name ends in neither .parquet nor .xlsx")
     text = str(match).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

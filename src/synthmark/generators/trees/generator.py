@@ -35,7 +35,7 @@ class Trees(Generator):
     bins: int = 32
     rounds: int = 150
     learning_rate: float = 0.4
-    evidence: float = 0.5
+    evidence: float = 1.5
     min_rows: int = 20
 
     def _check_options(self) -> None:
