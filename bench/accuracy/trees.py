@@ -18,7 +18,7 @@ TABLES = {  # the most that each score may be
     "fire_toronto.parquet": (0.60, 0.535, 0.7, 5.8),
     "abalone.csv": (0.58, 0.54, 0.5, 1.3),
 }
-UNTUNED_TABLES = ["dispatch_montgomery.parquet", "ozone_eighthr.parquet", "as_saved/breast_cancer.data"]
+OTHER_TABLES = ["dispatch_montgomery.parquet", "ozone_eighthr.parquet", "as_saved/breast_cancer.data"]
 SERIES = ["stock_google.csv", "driving_events.csv", "appliances_energy.parquet"]
 
 
@@ -83,7 +83,7 @@ def long_run_errors(real, rows_per_day):
 
 
 def main(folder):
-    tables = {name: table_scores(sm.read(folder / name)) for name in [*TABLES, *UNTUNED_TABLES]}
+    tables = {name: table_scores(sm.read(folder / name)) for name in [*TABLES, *OTHER_TABLES]}
     series = {name: split_scores(sm.read(folder / name), "series", 20, TABLE_SCORES[:2]) for name in SERIES}
     for table in (tables, series):
         print(pd.DataFrame(table).T.round(3).to_string())

@@ -16,8 +16,6 @@ class _Kernel:
     def peakmem_call(self, *params):
         self.call()
 
-    time_call.version = peakmem_call.version = VERSION
-
 
 class Por(_Kernel):
     params = [["1000 single pairs of 250", "10000 x 250", "1 x 1048576"]]

@@ -141,6 +141,12 @@ def test_the_time_limit_cuts_the_work(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("real", [pd.DataFrame({"a": [1.5], "b": ["x"]}), pd.DataFrame({"id": list("pqrstu")})])
+def test_data_with_nothing_to_learn(name, real):
+    assert make(name).fit(real).sample(9).shape == (9, real.shape[1])
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_misuse_is_named(name):
     with pytest.raises(ValueError, match="not fitted"):
         make(name).sample(3)

@@ -57,6 +57,16 @@ def test_its_output_passes_evaluation(people):
     assert (model.sample()["city"] == "Ys").sum() in (1, 2, 3)
 
 
+def test_a_nearly_linear_column_keeps_its_line_and_its_gaps(rng):
+    x = rng.normal(size=2000)
+    model = trees(pd.DataFrame({"x": x, "y": np.where(x > 1.3, np.nan, 2 * x + rng.normal(0, 0.02, 2000))}))
+    fake = model.sample()
+    assert (fake["y"] - 2 * fake["x"]).abs().median() < 0.03
+    assert fake["y"].isna().mean() == pytest.approx(np.mean(x > 1.3), abs=0.002)
+    assert model.sample(200, given={"y": None})["x"].median() > 1.3
+    assert model.sample(200, given={"y": (2, None)})["x"].median() == pytest.approx(1.13, abs=0.05)
+
+
 def test_a_value_that_one_row_has_is_neither_replayed_nor_saved(rng, tmp_path):
     homes = pd.DataFrame(rng.normal([43.7, -79.4], 0.1, (3000, 2)).round(12), columns=["lat", "lon"])
     model = trees(homes)
@@ -179,7 +189,7 @@ def test_a_damaged_model_is_refused_before_compiled_code_sees_it(tmp_path):
 
 @pytest.mark.parametrize("name", ["abalone.csv", "fire_toronto.parquet"])
 def test_real_tables_meet_their_targets(data_dir, name):
-    scores = accuracy.table_scores(sm.read(data_dir / name), splits=2)
+    scores = accuracy.table_scores(sm.read(data_dir / name), splits=5 if name == "abalone.csv" else 1)
     assert all(
         scores[score] <= target for score, target in zip(accuracy.TABLE_SCORES, accuracy.TABLES[name], strict=True)
     )

@@ -47,7 +47,7 @@ def parse_dates(texts: pd.Series, dayfirst: bool | None = None) -> tuple[pd.Seri
     if any(not other.hasnans and not other.equals(stamps) for other, _ in attempts):
         raise ValueError(
             f"the dates in column {texts.name!r}, such as {distinct[0]!r}, could be day-first or month-first; "
-            "say which with dayfirst=True or False (--day-first or --month-first)"
+            "say which when reading them, with dayfirst=True or False (--day-first or --month-first)"
         )
     return pd.Series(stamps.array.take(codes, allow_fill=True), texts.index, name=texts.name), spelling
 

@@ -103,6 +103,8 @@ def _is_even(steps: Floats) -> bool:
 
 
 def _follows_last_row(frame: pd.DataFrame, columns: list[Column], codes: np.ndarray, clocks: list[Column]) -> bool:
+    if len(frame) < 9:
+        return False
     rows = np.argsort(codes, kind="stable")[:100_000]
     within = np.diff(codes[rows]) == 0
     # A table sorted in groups also follows its last row somewhat, but its labels keep jumping, as a log's do not.

@@ -114,25 +114,24 @@ class Chain:
         link.parents = self._strongest(rows, place)
         numeric = [p for p in link.parents if not self.links[p].unordered]
         predictions: list[Floats] = []
-        if numeric and not link.unordered:
+        if numeric and not link.unordered and link.marginal.missing < 1:
             # One line in raw values, for sums; one in normal scores, for monotone links, which may use the first.
             there = ~np.isnan(x)
             link.lines = np.zeros((2, len(numeric) + 2))
-            link.lines[0, :-2], link.lines[0, -1] = ridge(np.nan_to_num(rows.values[:, numeric][there]), x[there], 1e-7)
+            link.lines[0, :-2], link.lines[0, -1] = ridge(
+                np.column_stack([self.links[p].marginal.filled(rows.values[there, p]) for p in numeric]), x[there], 1e-7
+            )
             raw = self._predictions(link, rows)[0]
             inputs = np.column_stack([rows.scores[:, numeric], link.marginal.normal_scores(raw)])
             link.lines[1, :-1], link.lines[1, -1] = ridge(inputs[there], score[there])
             predictions = self._predictions(link, rows)
             link.line_edges = [feature_edges(Feature(prediction)) for prediction in predictions]
-            smooth = (
-                not discrete and there.all() and np.diff(link.marginal.ends, prepend=0).max() < _BIGGEST_HEAP_OF_A_LINE
-            )
-            enough = len(x) > 3 * len(numeric) + 10
-            link.residual = bool(
-                smooth and enough and np.var(score - predictions[1]) < (1 - NEARLY_LINEAR) * np.var(score)
-            )
+            shares = np.diff(link.marginal.ends, prepend=0)[~np.isnan(link.marginal.lows)]
+            smooth = not discrete and shares.max() < _BIGGEST_HEAP_OF_A_LINE * shares.sum()
+            unexplained = np.var((score - predictions[1])[there]) / (np.var(score[there]) or 1)
+            link.residual = bool(smooth and there.sum() > 3 * len(numeric) + 10 and unexplained < 1 - NEARLY_LINEAR)
         if link.residual:
-            x = score - predictions[1]
+            x = np.where(np.isnan(x), np.nan, score - predictions[1])
         unordered = [self.links[p].unordered for p in link.parents] + [False] * len(predictions)
         likeness = self._likeness(rows, link.parents) if link.unordered else None
         codes = self._codes(link, rows, predictions)
@@ -164,7 +163,7 @@ class Chain:
             return []
         raw, score = (np.full(len(rows.values), intercept) for intercept in link.lines[:, -1])
         for i, p in enumerate(p for p in link.parents if not self.links[p].unordered):
-            raw += link.lines[0, i] * np.nan_to_num(rows.values[:, p])
+            raw += link.lines[0, i] * self.links[p].marginal.filled(rows.values[:, p])
             score += link.lines[1, i] * rows.scores[:, p]
         return [raw, score + link.lines[1, -2] * link.marginal.normal_scores(raw)]
 
@@ -200,8 +199,10 @@ class Chain:
         if link.residual:
             places = ndtr(x + predictions[1])
             if calibrated:
-                places[np.argsort(x + predictions[1])] = (np.arange(len(x)) + rng.random(len(x))) / len(x)
-            x = link.marginal.values_at(places)
+                ranked = np.argsort(x + predictions[1])[: np.count_nonzero(~np.isnan(x))]
+                spread = (np.arange(len(ranked)) + rng.random(len(ranked))) / max(len(ranked), 1)
+                places[ranked] = link.marginal.missing + (1 - link.marginal.missing) * spread
+            x = link.marginal.present_at(places)
         return x if link.decimals is None else np.round(x, link.decimals)
 
     def draw_given(
@@ -237,20 +238,25 @@ class Chain:
             x = self._draw_link(link, rows, rng, False)
             return x, np.where(np.isnan(low), np.isnan(x), (x >= low) & (x <= high)).astype(float)
         half = 0 if link.decimals is None or link.unordered else 0.499 * 10.0**-link.decimals
-        predictions, marginal = self._predictions(link, rows), link.marginal if link.residual else link.model.marginal
+        predictions, marginal = (
+            self._predictions(link, rows),
+            link.marginal if link.residual and not np.isnan(low) else link.model.marginal,
+        )
         starts, stops = marginal.span_of(np.array([low - half, high + half]))
         first, last = starts[0], stops[1]
         if last - first < _EDGE:  # one value of a continuous column, or one between heaps: its neighbours speak for it
             first, last = max(first - 1e-3, 0), min(last + 1e-3, 1)
-        if link.residual:
-            first, last = (link.model.marginal.span_of(ndtri(place) - predictions[1])[0] for place in (first, last))
+        if link.residual and not np.isnan(low):
+            first, last = (
+                link.model.marginal.span_of(np.clip(ndtri(place), -9, 9) - predictions[1])[0] for place in (first, last)
+            )
         ones = np.ones(len(rows.codes))
         places, chances = link.model.questions.draw_within(
             self._codes(link, rows, predictions), first * ones, last * ones, rng
         )
         x = link.model.marginal.values_at(places)
         if link.residual:
-            x = link.marginal.values_at(ndtr(x + predictions[1]))
+            x = link.marginal.present_at(ndtr(x + predictions[1]))
         return np.clip(x if link.decimals is None else np.round(x, link.decimals), low, high), chances
 
     def to_state(self) -> dict[str, Any]:

@@ -59,6 +59,18 @@ class Marginal:
     def starts(self) -> Floats:
         return np.r_[0, self.ends[:-1]]
 
+    @property
+    def missing(self) -> float:
+        return float(self.ends[0]) if np.isnan(self.lows[0]) else 0.0
+
+    def present_at(self, places: Floats) -> Floats:
+        """As `values_at`, but never missing. A NaN place stays NaN."""
+        return self.values_at(np.maximum(places, self.missing))
+
+    def filled(self, x: Floats) -> Floats:
+        """With the median for missing values."""
+        return np.nan_to_num(x, nan=np.nan_to_num(self.values_at(np.array([(1 + self.missing) / 2]))[0]))
+
     def values_at(self, places: Floats) -> Floats:
         piece = np.searchsorted(self.ends[:-1], places, "right")
         within = (places - self.starts[piece]) / (self.ends - self.starts)[piece]
@@ -75,11 +87,11 @@ class Marginal:
         return np.where(is_heap, start, place), place
 
     def normal_scores(self, x: Floats) -> Floats:
-        """The middle of each value's places, on a normal scale. Missing is 0."""
+        """The middle of each value's places, on a normal scale. Missing counts as the median."""
         known = ~np.isnan(self.lows)
         knots = (self.lows + (self.highs - self.lows) / 2)[known]
         scores = ndtri((self.starts + self.ends)[known] / 2)
-        return np.nan_to_num(np.interp(x, knots, scores)) if len(knots) else np.zeros(len(x))
+        return np.interp(self.filled(x), knots, scores) if len(knots) else np.zeros(len(x))
 
     def _before_a_void(self) -> np.ndarray:
         gaps, widths = np.nan_to_num(self.lows[1:] - self.highs[:-1]), np.nan_to_num(self.highs - self.lows)

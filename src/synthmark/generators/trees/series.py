@@ -143,7 +143,7 @@ class SeriesModel:
         else:  # neighbouring rows would count as separate evidence for the same thing
             rows = np.concatenate(tables)
             rows = rows[:: max(min(_START_SPACING, len(rows) // 100), len(rows) // _START_ROWS, 1)]
-            effort = effort._replace(evidence=effort.evidence + 4)
+            effort = effort._replace(evidence=effort.evidence + 6)
         fields = [field_of(self._described[c]) if c in self._described else Field(False) for c in self._start_columns]
         self.first_row = Chain.fit(
             rows[:, self._start_columns], fields, effort, rng, deadline, known=len(fields) - len(self.moving)

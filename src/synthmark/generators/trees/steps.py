@@ -12,6 +12,7 @@ import numpy as np
 
 from synthmark.data.columns import Column
 from synthmark.generators.trees.conditional import Conditional, ridge
+from synthmark.generators.trees.guide import BLOCK
 from synthmark.generators.trees.marginal import Marginal
 from synthmark.generators.trees.questions import Effort, Feature, binned, feature_edges
 from synthmark.kernels._ext.stepping import ColumnStep
@@ -19,7 +20,7 @@ from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 
 HISTORY = 8
-_MOST_REGIMES = 200
+_REGIME_STEPS = 100
 _BORROWED_FEATURES, _PROBE_ROWS, _FEW_LEVELS = 14, 3000, 40
 
 
@@ -76,12 +77,9 @@ class Step:
             target, codes, [*unordered, False], effort, deadline, likeness=likeness, discrete=discrete
         )
         levels = Marginal.of_numbers(sheet.table[rows, column], discrete=discrete or is_category)
-        changes = np.count_nonzero(sheet.read((column, sheet.cell(column, 1)), rows))
-        is_regime = bool(
-            column in sheet.guides
-            and changes < min(len(rows) / 100, 10 * len(levels.ends))
-            and len(levels.ends) <= _MOST_REGIMES
-        )
+        changes = np.flatnonzero(sheet.read((column, sheet.cell(column, 1)), rows))
+        spells = np.diff(changes, prepend=0, append=len(rows))
+        is_regime = bool(column in sheet.guides and spells.mean() > _REGIME_STEPS and np.median(spells) > BLOCK)
         return cls(
             column,
             base,

@@ -18,7 +18,7 @@ from synthmark.runtime.seeds import rng_from, seed_from
 from synthmark.runtime.threads import parallel_map
 
 BATCH = 1 << 15
-_LEAST_BATCH = 2000  # calibration needs a crowd, so a small sample is cut from a larger one
+_LEAST_BATCH = 300  # calibration needs a crowd, so a small sample is cut from a larger one
 
 
 @dataclass
@@ -52,7 +52,7 @@ class TableModel:
             parts += [np.nan_to_num(clock, nan=np.nanmedian(clock)), (parts[j] + 3) % 7]
             fields += [fields[j], Field(False, 0)]
             fields[j] = Field(False, 0)
-        model.chain = Chain.fit(np.column_stack(parts), fields, effort, rng, deadline, lookups=lookups)
+        model.chain = Chain.fit(np.column_stack([values[:, :0], *parts]), fields, effort, rng, deadline, lookups=lookups)
         return model
 
     @property
