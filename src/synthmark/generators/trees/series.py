@@ -165,6 +165,7 @@ class SeriesModel:
             {c: c - guides for c in order if guides and guiding.is_slow(table[:, c])},
             {c for c, column in self._described.items() if column.role == "category"},
         )
+        effort = effort._replace(evidence=effort.evidence + 1)  # neighbouring steps are not quite separate evidence
         with Progress("Fitting trees", len(order)) as progress:
             for done, c in enumerate(order):
                 share = deadline.share(len(order) - done)

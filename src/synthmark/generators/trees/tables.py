@@ -52,7 +52,9 @@ class TableModel:
             parts += [np.nan_to_num(clock, nan=np.nanmedian(clock)), (parts[j] + 3) % 7]
             fields += [fields[j], Field(False, 0)]
             fields[j] = Field(False, 0)
-        model.chain = Chain.fit(np.column_stack([values[:, :0], *parts]), fields, effort, rng, deadline, lookups=lookups)
+        model.chain = Chain.fit(
+            np.column_stack([values[:, :0], *parts]), fields, effort, rng, deadline, lookups=lookups
+        )
         return model
 
     @property
