@@ -176,12 +176,12 @@ cdef class LongPair:
                          1 if i == 0 or 2 * i == self.height else 2, sums)
         return sums[0], sums[1], level_a, level_b
 
-    def finish(self, double power, double miss, double level_a, double level_b, double first_a, double first_b,
+
+def score_sums(double power, double miss, double level_a, double level_b, double first_a, double first_b, Py_ssize_t n,
                bint center):
-        cdef Py_ssize_t n = self.height * self.width
-        if not (in_safe_range(power, first_a) and in_safe_range(power + miss, first_b)):
-            return NAN
-        return ratio(power, miss, level_a + n * first_a, level_b + n * first_b, center)
+    if not (in_safe_range(power, first_a) and in_safe_range(power + miss, first_b)):
+        return NAN
+    return ratio(power, miss, level_a + n * first_a, level_b + n * first_b, center)
 
 
 cdef inline Py_ssize_t ready(object x) noexcept:

@@ -79,6 +79,7 @@ def test_callers_on_many_threads(rng):
         (np.ones(3), np.array([1, np.nan, 2]), r"synthetic\[1\] is nan"),
         (np.full(3, np.inf), np.ones(3), r"real\[0\] is inf"),
         (np.r_[np.ones(69_999), np.nan], np.ones(70_000), r"real\[69999\]"),
+        (np.ones(65_537), np.r_[np.ones(65_536), np.inf], r"synthetic\[65536\]"),
         ([1, 2, np.nan], np.ones(9), r"real\[2\]"),
         (np.ones((2, 4)), np.ones((3, 4)), "real has 2 series"),
         (np.ones((1, 1, 1)), [1], "real must be 1-D or 2-D"),

@@ -142,7 +142,7 @@ def _steps(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterato
     stepped, uneven = [], defaultdict(list)
     for j in _moving(scorer, synthetic):
         real, fake = (np.abs(series.steps(side.runs(j))) for side in (scorer.real, synthetic))
-        if np.count_nonzero(real) >= 20 and len(fake) >= 20:
+        if np.count_nonzero(real) >= max(20, 0.02 * len(real)) and len(fake) >= 20:
             if np.mean(fake > 0) < 0.34 * np.mean(real > 0):
                 stepped.append(j)
             elif not 1 / 3 < fake.mean() / real.mean() < 3:

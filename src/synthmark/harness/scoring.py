@@ -49,7 +49,7 @@ class Scorer:
 
     def _reference(self, measure: Measure) -> tuple[list[float], str]:
         if measure.basis == "symmetry":
-            return [0.5], ""
+            return [np.nan if self.holdout is None else 0.5], ""
         if measure.names not in self._references:
             self._references[measure.names] = _attempt(measure, *self._reference_sides(measure.basis))
         return self._references[measure.names]

@@ -31,9 +31,23 @@ class _Plans(threading.local):
         key = ("real", pairs, n)
         return self._cache.get(key) or self._keep(key, PairScorer(_plan(2 * pairs, n, np.float64)))
 
-    def complex_pair(self, n: int) -> Any:
-        key = ("complex", 2, n)
-        return self._cache.get(key) or self._keep(key, _plan(2, n, np.complex128))
+    def complex_rows(self, rows: int, n: int) -> Any:
+        key = ("complex", rows, n)
+        return self._cache.get(key) or self._keep(key, _plan(rows, n, np.complex128))
+
+    def chirps(self, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """For Bluestein's algorithm on the lower half of n bins: the chirp, and its scaled conjugate's spectrum."""
+        key = ("chirps", 1, n)
+        if key in self._cache:
+            return self._cache[key]
+        from pyfftw import next_fast_len
+
+        size = next_fast_len(n + n // 2)
+        chirp, plan = np.exp(-1j * np.pi / n * (np.arange(n) ** 2 % (2 * n))), self.complex_rows(1, size)
+        plan.input_array[:] = 0
+        plan.input_array[0, np.arange(1 - n, n // 2 + 1)] = np.r_[chirp[:0:-1], chirp[: n // 2 + 1]].conj() / size
+        plan.execute()
+        return self._keep(key, (chirp, plan.output_array[0].copy()))
 
     def long_pair(self, height: int, width: int) -> LongPair:
         key = ("long", height, width)

@@ -58,11 +58,11 @@ def _score_rows(real: Floats, synthetic: Floats, center: bool) -> Floats:
 
 
 def _score_long(real: Floats, synthetic: Floats, center: bool) -> float:
-    """NaN leaves the pair to the single transform: its length is prime, or its values are extreme."""
+    """NaN leaves the pair to the single transform: its values are extreme, or not finite."""
     n = len(real)
     height = next(h for h in range(math.isqrt(n), 0, -1) if n % h == 0)
     if height == 1:
-        return math.nan
+        return _score_prime(real, synthetic, center)
     width = n // height
     pair = plans.long_pair(height, width)
 
@@ -71,11 +71,33 @@ def _score_long(real: Floats, synthetic: Floats, center: bool) -> float:
         pair.transform_columns(short, real, synthetic, span.start, span.stop)
 
     def rows(span: slice) -> tuple[float, float, float, float]:
-        return pair.transform_rows(plans.complex_pair(width), span.start, span.stop)
+        return pair.transform_rows(plans.complex_rows(2, width), span.start, span.stop)
 
     parallel_map(columns, spans(width, (_LONG // 2 // height // _COLUMNS_PER_TRANSFORM + 1) * _COLUMNS_PER_TRANSFORM))
     power, miss, *levels = map(sum, zip(*parallel_map(rows, spans(height // 2 + 1, _LONG // 4 // width)), strict=True))
-    return pair.finish(power, miss, levels[0], levels[1], real[0], synthetic[0], center)
+    return compiled.score_sums(power, miss, levels[0], levels[1], real[0], synthetic[0], n, center)
+
+
+def _score_prime(real: Floats, synthetic: Floats, center: bool) -> float:
+    """A prime length cannot be cut, so each transform becomes a convolution of a quick length (Bluestein)."""
+    n = len(real)
+    chirp, response = plans.chirps(n)
+
+    def magnitudes(x: Floats) -> Floats:
+        plan = plans.complex_rows(1, len(response))
+        signal, spectrum = plan.input_array[0], plan.output_array[0]
+        with np.errstate(all="ignore"):
+            signal[n:] = 0
+            np.multiply(x - x[0], chirp, out=signal[:n])
+            plan.execute()
+            np.multiply(spectrum, response, out=signal)
+            plan.execute()  # a second forward transform is the inverse, read backwards
+            return np.abs(spectrum[-(n // 2) :])
+
+    a, b = parallel_map(magnitudes, [real, synthetic])
+    with np.errstate(all="ignore"):
+        power, miss, levels = 2 * np.sum(a * a), 2 * np.sum((a - b) ** 2), [np.sum(x - x[0]) for x in (real, synthetic)]
+    return compiled.score_sums(power, miss, levels[0], levels[1], real[0], synthetic[0], n, center)
 
 
 def resample(x: ArrayLike, n: int) -> Floats:

@@ -72,12 +72,13 @@ def histograms(entries: list[Record]) -> Figure:
 
 def correlations(entry: Record) -> Figure:
     names, sides = [short(name, 18) for name in entry["names"]], entry["sides"]
-    figure, axes = grid(len(sides), 3, 3.9, sharey=True)
+    across = 4 if len(sides) == 4 else 3
+    figure, axes = grid(len(sides), across, 3.9 if across == 3 else 3.2, sharey=True)
     for side, (panel, (name, matrix)) in enumerate(zip(axes, sides.items(), strict=True)):
         image = panel.imshow(floats(matrix), cmap="RdBu_r", vmin=-1, vmax=1)
         panel.set_title(name)
         panel.set_xticks(range(len(names)), names, rotation=90, size=7)
-        if side % 3 == 0:
+        if side % across == 0:
             panel.set_yticks(range(len(names)), names, size=7)
     figure.colorbar(image, ax=axes, shrink=0.6)
     return figure
