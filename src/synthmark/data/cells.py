@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from synthmark.data.dates import looks_like_a_date, parse_dates
+from synthmark.runtime.threads import parallel_map
 
 # These mean "missing" only among numbers, dates and truth values: in a text column, NA may be Namibia.
 _BLANKS = pa.array(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "--", "."])
@@ -29,7 +30,7 @@ def typed_frame(
     dayfirst: bool | None,
     missing: Sequence[str],
 ) -> pd.DataFrame:
-    columns = _without_margins([_blank_to_null(pc.utf8_trim_whitespace(column)) for column in grid])
+    columns = _without_margins(parallel_map(lambda column: _blank_to_null(pc.utf8_trim_whitespace(column)), grid))
     if header is None:
         header = _has_header(columns)
     names = _names([column[0].as_py() if header else None for column in columns])
@@ -38,7 +39,7 @@ def typed_frame(
     ]
     if len(texts[0]) == 0:
         raise ValueError("it has a header but no rows")
-    values = [_null_where(column, pc.is_in(pc.utf8_lower(column), _BLANKS)) for column in texts]
+    values = parallel_map(lambda column: _null_where(column, pc.is_in(pc.ascii_lower(column), _BLANKS)), texts)
     if len(values) > 1 and len(values[0]) > 1 and not any(column[0].is_valid for column in values):
         texts, values = ([column[1:] for column in columns] for columns in (texts, values))  # dashes under the header
     numbers = _read_numbers(names, values, decimal)
@@ -57,6 +58,9 @@ def _blank_to_null(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _matches(column: pa.ChunkedArray, pattern: str) -> bool:
+    """Whether every value matches, and there is one. The first values usually settle it when not."""
+    if pc.all(pc.match_substring_regex(column[:200], pattern)).as_py() is False:
+        return False
     return bool(pc.all(pc.match_substring_regex(column, pattern)).as_py())
 
 
@@ -114,27 +118,10 @@ def _names(cells: list[str | None]) -> list[str]:
 
 def _read_numbers(names: list[str], columns: list[pa.ChunkedArray], decimal: str | None) -> dict[str, pd.Series]:
     """The numeric columns. One that reads either way, as 1,234 does, follows the file's other columns."""
-    readings = {}
-    for name, column in zip(names, columns, strict=True):
-        if column.null_count == len(column):
-            readings[name] = (column, ["."])
-            continue
-        head = column.drop_null()[:100]
-        if not pc.any(pc.match_substring_regex(head, r"^\W*\d")).as_py() or looks_like_a_date(head[0].as_py()):
-            continue
-        if pc.any(pc.match_substring_regex(head, _SYMBOLS + "|^−")).as_py():
-            column = pc.replace_substring(pc.replace_substring_regex(column, _SYMBOLS, ""), "−", "-")
-        if _matches(column, r"^[-+]?\d+$"):
-            # Postcodes keep their zeros, and long keys all their digits.
-            if _matches(column, r"^[-+]?(0|[1-9]\d{0,17}|[1-8]\d{18})$"):
-                readings[name] = (column, [])
-        elif marks := [mark for mark in ([decimal] if decimal else _NUMBER) if _matches(column, _NUMBER[mark])]:
-            readings[name] = (column, marks)
-        else:
-            _refuse_stray_text(name, column)
-
+    found = parallel_map(lambda i: _decimal_marks(names[i], columns[i], decimal), range(len(names)))
+    readings = {name: reading for name, reading in zip(names, found, strict=True) if reading}
     certain = {marks[0] for column, marks in readings.values() if len(marks) == 1 and column.null_count < len(column)}
-    numbers = {}
+    chosen = []
     for name, (column, marks) in readings.items():
         if len(marks) == 2:
             commas = column.filter(pc.match_substring(column, ","))
@@ -144,8 +131,26 @@ def _read_numbers(names: list[str], columns: list[pa.ChunkedArray], decimal: str
                     "name the decimal mark with decimal= (--decimal)"
                 )
             marks = [","] if certain == {","} else ["."]
-        numbers[name] = _to_numbers(column, marks[0] if marks else None)
-    return numbers
+        chosen.append((column, marks[0] if marks else None))
+    return dict(zip(readings, parallel_map(lambda reading: _to_numbers(*reading), chosen), strict=True))
+
+
+def _decimal_marks(name: str, column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.ChunkedArray, list[str]] | None:
+    """The column without currency signs, and the marks under which it reads: none for integers. None for text."""
+    if column.null_count == len(column):
+        return column, ["."]
+    head = column.drop_null()[:100]
+    if not pc.any(pc.match_substring_regex(head, r"^\W*\d")).as_py() or looks_like_a_date(head[0].as_py()):
+        return None
+    if pc.any(pc.match_substring_regex(head, _SYMBOLS + "|^−")).as_py():
+        column = pc.replace_substring(pc.replace_substring_regex(column, _SYMBOLS, ""), "−", "-")
+    if _matches(column, r"^[-+]?\d+$"):
+        # Postcodes keep their zeros, and long keys all their digits.
+        return (column, []) if _matches(column, r"^[-+]?(0|[1-9]\d{0,17}|[1-8]\d{18})$") else None
+    if marks := [mark for mark in ([decimal] if decimal else _NUMBER) if _matches(column, _NUMBER[mark])]:
+        return column, marks
+    _refuse_stray_text(name, column)
+    return None
 
 
 def _to_numbers(column: pa.ChunkedArray, mark: str | None) -> pd.Series:
