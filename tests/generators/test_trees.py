@@ -147,6 +147,21 @@ def test_relations_hold_without_being_declared(name, kind, rng):
     assert fake["label"].tolist() == [f"kind {c % 23}" for c in fake["code"]]
 
 
+@pytest.mark.parametrize(("name", "kind"), [("trees", "table"), ("trees", "series"), ("arima", "series")])
+def test_totals_add_up_and_two_codes_agree_on_their_label(name, kind, rng):
+    county = rng.integers(8, size=1500)
+    real = pd.DataFrame(
+        {"net": rng.gamma(3, 9, 1500).round(2), "tax": rng.gamma(2, 2, 1500).round(2), "county": county}
+    )
+    real = real.assign(gross=(real["net"] + real["tax"]).round(2), zone=10 * county + rng.integers(5, size=1500))
+    real["town"] = [f"{c}-{i}" for c, i in zip(county, rng.integers(3, size=1500), strict=True)]
+    fake = sm.generator(name, random_state=0).fit(real, kind=kind).sample(9000)
+    np.testing.assert_allclose(fake["gross"], fake["net"] + fake["tax"])
+    assert fake["gross"].between(real["gross"].min(), real["gross"].max()).all()
+    assert fake["county"].tolist() == (fake["zone"] // 10).tolist() == [int(town[0]) for town in fake["town"]]
+    assert "'gross' does not add up" in sm.evaluate(real, real.assign(gross=real["gross"] + 0.5), kind="table").verdict
+
+
 def test_conditions_that_contradict_a_relation(rng):
     model = trees(orders(rng))
     for wanted in ({"code": 100, "label": "kind 0"}, {"low": (60, None), "high": (None, 40)}):

@@ -44,6 +44,11 @@ class Lookup:
         """The value of each key, or of the next known one."""
         return self.values[self.nearest(keys)]
 
+    def key_for(self, values: Floats) -> Floats:
+        """A key that has each value."""
+        order = np.argsort(self.values, kind="stable")
+        return self.keys[order[np.minimum(np.searchsorted(self.values[order], values), len(order) - 1)]]
+
     def nearest(self, keys: Floats) -> np.ndarray:
         return np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
 
@@ -54,17 +59,39 @@ class Lookup:
 
 
 @dataclass
+class Sum:
+    """total = constant + Σ weight · term, with whole weights."""
+
+    total: int
+    terms: list[int]
+    weights: list[int]
+    constant: float
+    tolerance: float
+
+    def expected(self, values: Floats) -> Floats:
+        return self.constant + np.einsum("tc,c->t", values[:, self.terms], np.array(self.weights, float))
+
+    def holds(self, values: Floats) -> np.ndarray:
+        return ~(np.abs(values[:, self.total] - self.expected(values)) > self.tolerance)
+
+
+@dataclass
 class Relations:
     orders: list[Order]
     lookups: list[Lookup]
+    sums: list[Sum]
 
     @classmethod
     def find(cls, values: Floats, columns: list[Column]) -> "Relations":
-        return cls(find_orders(values, columns), find_lookups(values, columns))
+        return cls(find_orders(values, columns), find_lookups(values, columns), find_sums(values, columns))
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Relations":
-        return cls([Order(**order) for order in state["orders"]], [Lookup(**lookup) for lookup in state["lookups"]])
+        return cls(
+            [Order(**order) for order in state["orders"]],
+            [Lookup(**lookup) for lookup in state["lookups"]],
+            [Sum(**total) for total in state["sums"]],
+        )
 
 
 def _same(a: Floats, b: Floats) -> np.ndarray:
@@ -105,6 +132,37 @@ def find_lookups(values: Floats, columns: list[Column]) -> list[Lookup]:
                 if len(rows) - usual >= _EVIDENCE:
                     lookups.append(Lookup(key, value, keys, table[:, value]))
     return lookups
+
+
+def find_sums(values: Floats, columns: list[Column]) -> list[Sum]:
+    """Columns that are exact sums or differences of others. The one that varies most is taken as the total."""
+    numeric = [j for j, column in enumerate(columns) if column.role == "number" and column.low < column.high]
+    probe = values[:: max(len(values) // (5 * _PROBE_ROWS), 1), numeric]
+    probe = probe[~np.isnan(probe).any(axis=1)]
+    if len(numeric) < 2 or len(probe) < len(numeric) + _EVIDENCE:
+        return []
+    spreads = np.ptp(probe, axis=0)
+    order = [i for i in np.argsort(spreads, kind="stable") if spreads[i] > 0]
+    # In a QR factorisation, a column that earlier ones explain leaves nothing on the diagonal.
+    triangle = np.asarray(np.linalg.qr((probe - probe.mean(axis=0))[:, order] / spreads[order], mode="r"))
+    free, sums = np.abs(np.diagonal(triangle)) > 1e-7, []
+    for place in np.flatnonzero(~free):
+        before, total = np.flatnonzero(free[:place]), order[place]
+        scaled = np.linalg.lstsq(triangle[:, before], triangle[:, place])[0]
+        terms = np.array(order)[before][np.abs(scaled) > 1e-6]
+        weights = np.round(scaled[np.abs(scaled) > 1e-6] * spreads[total] / spreads[terms])
+        if len(terms) and np.abs(weights).max() < 2**31:
+            constant = float(np.median(probe[:, total] - probe[:, terms] @ weights))
+            found = Sum(
+                numeric[total],
+                [numeric[i] for i in terms],
+                weights.astype(int).tolist(),
+                constant,
+                1e-9 * spreads[total],
+            )
+            if found.holds(values).all():
+                sums.append(found)
+    return sums
 
 
 def related_times(values: Floats, columns: list[Column]) -> dict[int, int]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthmark.data.columns import Column
-from synthmark.data.relations import Relations
+from synthmark.data.relations import Lookup, Order, Relations, Sum
 from synthmark.kernels.checks import Floats
 
 
@@ -11,16 +11,45 @@ def repair(values: Floats, columns: list[Column], relations: Relations) -> Float
     """Rounds each column to its resolution, brings it into the range seen, and restores the relations. In place."""
     for j, column in enumerate(columns):
         values[:, j] = np.clip(column.snap(values[:, j]), column.low, column.high)
-    # Finer keys go first. A column that a key has settled is not moved again, or the lookup would break.
+    settled = _restore_lookups(values, relations.lookups)
+    _restore_orders(values, columns, relations.orders, settled)
+    for total in relations.sums:
+        _restore_sum(values, columns[total.total], total)
+    return values
+
+
+def _restore_lookups(values: Floats, lookups: list[Lookup]) -> set[int]:
+    """Finer keys go first. Returns the columns that must not move again."""
     settled: set[int] = set()
-    for lookup in sorted(relations.lookups, key=lambda lookup: -len(lookup.keys)):
+    for lookup in sorted(lookups, key=lambda lookup: -len(lookup.keys)):
         rows = np.flatnonzero(~np.isnan(values[:, lookup.key]))
-        at = lookup.nearest(values[rows, lookup.key])
-        values[rows, lookup.key], values[rows, lookup.value] = lookup.keys[at], lookup.values[at]
+        values[rows, lookup.key] = lookup.keys[lookup.nearest(values[rows, lookup.key])]
+        if lookup.value in settled and lookup.key not in settled:  # a second key must give way to the first
+            wrong = ~lookup.holds(values)
+            values[wrong, lookup.key] = lookup.key_for(values[wrong, lookup.value])
+        else:
+            values[rows, lookup.value] = lookup.value_for(values[rows, lookup.key])
         settled |= {lookup.key, lookup.value}
+    return settled
+
+
+def _restore_sum(values: Floats, column: Column, total: Sum) -> None:
+    """A row whose total would leave the real range takes the terms of the last row whose total does not."""
+    expected = column.snap(total.expected(values))
+    outside = (expected < column.low - total.tolerance) | (expected > column.high + total.tolerance)
+    donors = np.flatnonzero(~outside & ~np.isnan(expected))
+    if len(donors):
+        rows = np.flatnonzero(outside)
+        given = donors[np.searchsorted(donors, rows) - 1]
+        values[rows[:, None], total.terms], expected[rows] = values[given[:, None], total.terms], expected[given]
+    known = ~np.isnan(expected + values[:, total.total])
+    values[known, total.total] = np.clip(expected[known], column.low, column.high)
+
+
+def _restore_orders(values: Floats, columns: list[Column], orders: list[Order], settled: set[int]) -> None:
     for _ in range(len(columns)):  # mending one pair may break the next
         mended = False
-        for order in relations.orders:
+        for order in orders:
             if len(rows := np.flatnonzero(~order.holds(values))):
                 low, high, mended = order.low, order.high, True
                 if high in settled and low not in settled:
@@ -33,7 +62,6 @@ def repair(values: Floats, columns: list[Column], relations: Relations) -> Float
                     )
         if not mended:
             break
-    return values
 
 
 def fold(path: Floats, low: float, high: float) -> Floats:

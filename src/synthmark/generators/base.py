@@ -71,7 +71,7 @@ class Generator:
         self.__dict__.pop("schema_", None)  # a fit that fails must not leave a half-replaced model
         self._schema = encoded.schema
         control = self.method.control
-        self._relations = Relations([], []) if control else Relations.find(encoded.values, encoded.schema.modelled)
+        self._relations = Relations([], [], []) if control else Relations.find(encoded.values, encoded.schema.modelled)
         self._fit(encoded, seed, deadline)
         self.schema_, self._stream = encoded.schema, rng_from(seed, 2**31)
         return self

@@ -82,6 +82,8 @@ class Scorer:
             notes.append(f"From a random sample of at most {measure.sample:,} {items}.")
         if measure.basis == "test" and self.holdout is None:
             notes.append("With no holdout, the generator has seen the test rows.")
+        if measure.basis == "unseen" and self.holdout is None:
+            notes.append("With no holdout it faces the training data, which flatters a little.")
         return notes
 
 

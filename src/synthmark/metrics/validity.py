@@ -31,6 +31,8 @@ class Rules:
             rules[f"{names[order.low]} is above {names[order.high]}"] = ~order.holds(values)
         for lookup in self._relations.lookups:
             rules[f"{names[lookup.value]} does not go with {names[lookup.key]}"] = ~lookup.holds(values)
+        for total in self._relations.sums:
+            rules[f"{names[total.total]} does not add up"] = ~total.holds(values)
         return {rule: rows for rule, rows in rules.items() if rows.any()}
 
     def validity(self, values: Floats) -> float:
