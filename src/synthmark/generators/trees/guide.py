@@ -15,6 +15,7 @@ from synthmark.kernels.checks import Floats
 
 BLOCK = 12
 MIN_ROWS = 24 * BLOCK
+_BANDS, _CORRECTIONS = 11, 6
 _OVERLAP = 4  # blocks over which one stretch fades into the next
 
 
@@ -42,16 +43,31 @@ def _turned(spectrum: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return spectrum * np.exp(2j * np.pi * rng.random((len(spectrum), 1)))
 
 
+def _bands(blocks: int) -> np.ndarray:
+    """The half octave of each frequency but zero, from the fastest down. All slow ones share the last."""
+    return np.minimum(2 * np.log2(blocks / 2 / np.arange(1, blocks // 2 + 1)), _BANDS - 1).astype(int)
+
+
+def _band_powers(x: Floats) -> Floats:
+    power = np.abs(_fft().rfft(x - x.mean(axis=0), axis=0, planner_effort="FFTW_ESTIMATE")[1:] / len(x)) ** 2
+    return np.column_stack([np.bincount(_bands(len(x)), column, _BANDS) for column in power.T])
+
+
+def _fft() -> Any:
+    from pyfftw.interfaces import numpy_fft
+
+    return numpy_fft
+
+
 @dataclass
 class Guide:
     spectrum: np.ndarray  # already turned at random, so the real path cannot be had back from it
     cycle: Floats  # weights on the calendar's waves
     marginals: list[Marginal]
+    powers: Floats  # of the real block means, by band and column
 
     @classmethod
     def fit(cls, x: Floats, waves: Floats, rng: np.random.Generator) -> "Guide":
-        from pyfftw.interfaces.numpy_fft import rfft
-
         means, regressors = block_means(x), block_means(waves)
         marginals = [Marginal.of_numbers(column) for column in means.T]
         scores = np.column_stack([m.normal_scores(column) for m, column in zip(marginals, means.T, strict=True)])
@@ -60,8 +76,8 @@ class Guide:
         cycle = np.linalg.solve(centred.T @ centred + np.eye(centred.shape[1]), centred.T @ scores)
         rest = scores - centred @ cycle
         # Mirrored, so that a trend does not look like a jump from the end back to the start.
-        spectrum = rfft(np.concatenate([rest, rest[::-1]]), axis=0, planner_effort="FFTW_ESTIMATE")
-        return cls(_turned(spectrum, rng), cycle, marginals)
+        spectrum = _fft().rfft(np.concatenate([rest, rest[::-1]]), axis=0, planner_effort="FFTW_ESTIMATE")
+        return cls(_turned(spectrum, rng), cycle, marginals, _band_powers(means))
 
     @property
     def rows(self) -> int:
@@ -69,17 +85,25 @@ class Guide:
 
     def draw(self, waves: Floats, rng: np.random.Generator) -> Floats:
         """Block means for the rows of `waves`, which must be at least as many as were fitted."""
-        from pyfftw.interfaces.numpy_fft import irfft
-
         scores = block_means(waves) @ self.cycle
         stretch, blocks = 2 * (len(self.spectrum) - 1), len(scores)
         fade = np.sin(np.pi / 2 * (np.arange(_OVERLAP)[:, None] + 0.5) / _OVERLAP)  # keeps the variance
         for start in range(-_OVERLAP, blocks, stretch - _OVERLAP):
-            path = irfft(_turned(self.spectrum, rng), stretch, axis=0, planner_effort="FFTW_ESTIMATE")
+            path = _fft().irfft(_turned(self.spectrum, rng), stretch, axis=0, planner_effort="FFTW_ESTIMATE")
             path[:_OVERLAP] *= fade
             path[-_OVERLAP:] *= fade[::-1]
             scores[max(start, 0) : start + stretch] += path[max(-start, 0) : blocks - start]
-        places = (np.argsort(np.argsort(scores, axis=0), axis=0) + 0.5) / blocks
+        # Mapping onto a skewed distribution moves power between bands, so the scores are filtered to make up for it.
+        for _ in range(_CORRECTIONS):
+            got = _band_powers(self._by_rank(scores))
+            ratios = np.divide(self.powers, got, out=np.ones_like(got), where=(got > 0) & (self.powers > 0))
+            spectrum = _fft().rfft(scores, axis=0, planner_effort="FFTW_ESTIMATE")
+            spectrum[1:] *= np.sqrt(np.clip(ratios, 0.25, 4))[_bands(blocks)]
+            scores = _fft().irfft(spectrum, blocks, axis=0, planner_effort="FFTW_ESTIMATE")
+        return self._by_rank(scores)
+
+    def _by_rank(self, scores: Floats) -> Floats:
+        places = (np.argsort(np.argsort(scores, axis=0), axis=0) + 0.5) / len(scores)
         return np.column_stack(
             [marginal.values_at(column) for marginal, column in zip(self.marginals, places.T, strict=True)]
         )
@@ -89,4 +113,9 @@ class Guide:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Guide":
-        return cls(state["spectrum"], state["cycle"], [Marginal(**marginal) for marginal in state["marginals"]])
+        return cls(
+            state["spectrum"],
+            state["cycle"],
+            [Marginal(**marginal) for marginal in state["marginals"]],
+            state["powers"],
+        )

@@ -140,9 +140,9 @@ def _best_base(sheet: Sheet, column: int, probe: np.ndarray) -> int:
     """Zero, a column's last value or an earlier column's new one: whichever leaves the most predictable offset."""
     if len(np.unique(sheet.table[:, column])) <= _FEW_LEVELS:
         return 0
-    # Where steps are longer than bins are wide, the value itself loses nothing, and cannot drift.
+    # Where steps are far longer than bins are wide, the value itself loses nothing, and cannot drift.
     ranked, steps = np.sort(sheet.read((column, 0), probe)), np.abs(sheet.read((column, sheet.cell(column, 1)), probe))
-    if np.median(steps) > 2 * np.quantile(np.diff(ranked[np.linspace(0, len(ranked) - 1, 33).astype(int)]), 0.6):
+    if np.median(steps) > 4 * np.quantile(np.diff(ranked[np.linspace(0, len(ranked) - 1, 33).astype(int)]), 0.6):
         return 0
     earlier = sheet.moving[: sheet.moving.index(column)]
     numbers = [other for other in sheet.moving if other not in sheet.unordered]
