@@ -1,4 +1,5 @@
 import datetime
+import re
 import zipfile
 
 import numpy as np
@@ -86,6 +87,16 @@ def test_dtypes_survive(values, tmp_path):
     fake = through_a_saved_model(real, tmp_path, time="t")
     pd.testing.assert_series_equal(fake.dtypes, real.dtypes)
     assert fake[7].isna().sum() == real[7].isna().sum()
+
+
+def test_sparse_free_text_and_entities_own_names_never_come_out(tmp_path):
+    real = samples.cycles().assign(owner=lambda f: "Owner " + f["cycle"].astype(str))
+    real["remark"] = [f"call 555-{i}" if i % 9 == 0 else "none" for i in range(len(real))]
+    fake = through_a_saved_model(real, tmp_path)
+    assert not fake[["owner", "remark"]].isin([*real["owner"], *real["remark"]]).any(axis=None)
+    assert (fake.groupby("cycle")["owner"].nunique() == 1).all()
+    with zipfile.ZipFile(tmp_path / "m.synth") as archive:
+        assert not re.search(rb"Owner|555-", archive.read("model.json"))
 
 
 def test_roles_override_the_guess():

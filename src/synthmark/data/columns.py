@@ -179,16 +179,19 @@ def _is_identifier(present: pd.Series, numeric: bool) -> bool:
     if rows < 3 or present.dtype.kind == "b" or (numeric and not keyed and present.dtype.kind not in "iu"):
         return False
     try:
-        distinct = present.nunique()
+        counts = present.value_counts().to_numpy()
     except TypeError:
         raise ValueError(f"column {name!r} holds lists or other containers; give each cell one value") from None
+    distinct, lone = int(np.count_nonzero(counts)), int(np.count_nonzero(counts == 1))
     if numeric:
         if keyed:
             return bool((present % 1 == 0).all()) and (distinct == rows or distinct > 20)
         return distinct > max(20, 0.9 * rows) and present.min() >= 10**4 and _NUMBERED_NAME.search(name) is not None
     if distinct == rows or (distinct > 20 and (keyed or distinct > 0.3 * rows)):
         return True
-    return distinct > max(20, 0.05 * rows) and _PERSONAL_NAME.search(name) is not None
+    if lone > max(20, 0.01 * rows, 0.8 * distinct):  # free text among a few stock answers
+        return True
+    return bool(distinct > max(20, 0.05 * rows) and _PERSONAL_NAME.search(name))
 
 
 def _describe_identifier(column: Column, present: pd.Series, numeric: bool) -> None:

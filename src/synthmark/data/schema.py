@@ -11,6 +11,7 @@ import pandas as pd
 from synthmark.data.clock import Clock
 from synthmark.data.columns import Column, Role, describe
 from synthmark.data.layout import Layout, Names, detect, entity_codes, find_column
+from synthmark.data.splits import MANY_ENTITIES
 from synthmark.kernels.checks import Floats
 
 INDEX = "(index)"  # the column that stands for a DatetimeIndex
@@ -198,6 +199,14 @@ def prepare(
     else:
         container = "matrix" if np.ndim(data) == 2 else "vector"
     layout = detect(frame, columns, kind, time, entity)
+    codes = entity_codes(frame, layout.entity)
+    if (
+        codes.max() + 1 >= MANY_ENTITIES
+    ):  # a label that each entity has to itself, such as a patient's name, is a key too
+        labels = [
+            c.name for c in columns if len(c.categories) == codes.max() + 1 and c.name not in [*given, *layout.entity]
+        ]
+        layout.entity[:0] = [name for name in labels if frame[name].groupby(codes).nunique().max() == 1]
     # Entity keys are identifiers. An outer key that never changes, such as one cell's name, stays as it is.
     keys = [c.name for c in columns if c.name in layout.entity and (c.varies or c.name == layout.entity[-1])]
     columns = [describe(frame[c.name], "identifier") if c.name in keys else c for c in columns]

@@ -171,7 +171,7 @@ class Generator:
         if encoded.schema.layout.kind in kinds:
             return encoded
         # Noise does not follow its last row, but whoever gives plain numbers to a series method means a series.
-        if kind == "auto" and (kinds[0] == "table" or all(c.role == "number" for c in encoded.schema.modelled)):
+        if kind == "auto" and all(c.role == "number" for c in encoded.schema.modelled):
             return prepare(data, kinds[0], time, entity, roles)
         hint = "; if its rows are in time order, say kind='series' (--kind series)" if kind == "auto" else ""
         raise ValueError(f"{self.name} needs a {kinds[0]}, and the data is {encoded.schema.layout}{hint}")

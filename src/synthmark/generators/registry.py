@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from synthmark.data.files import FilePath
     from synthmark.generators.base import Generator
 
-SERIES, TABLE, BOTH = ("series",), ("table",), ("table", "series")
+SERIES, BOTH = ("series",), ("table", "series")
 
 
 class Method(NamedTuple):
