@@ -23,6 +23,7 @@ CLEAN = (
     ""
     ""
     ""
+    ""
     "day,café,zip,country,ok,n\n2024-01-13,1234.5,01234,NA,true,1\n2024-02-01,,00501,DE,false,2\n2024-03-02,-0.25,99950,NA,true,3\n"
 )
 EXPECTED = pd.DataFrame(

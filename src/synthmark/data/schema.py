@@ -11,7 +11,7 @@ import pandas as pd
 from synthmark.data.clock import Clock
 from synthmark.data.columns import Column, Role, describe
 from synthmark.data.layout import Layout, Names, detect, entity_codes, find_column
-from synthmark.data.splits import MANY_ENTITIES
+from synthmark.data.splits import MANY_ENTITIES, by_piece
 from synthmark.kernels.checks import Floats
 
 INDEX = "(index)"  # the column that stands for a DatetimeIndex
@@ -39,7 +39,7 @@ class Encoded:
         return self.by_run(self.values)
 
     def by_run(self, array: np.ndarray) -> list[Any]:
-        return np.split(array, np.cumsum(self.lengths)[:-1])
+        return by_piece(array, self.lengths)
 
 
 @dataclass

@@ -36,6 +36,15 @@ def window_starts(lengths: np.ndarray, window: int) -> np.ndarray:
     return rows[rows + window <= np.repeat(np.cumsum(lengths), lengths)]
 
 
+def sample_window_starts(lengths: np.ndarray, window: int, limit: int, rng: np.random.Generator) -> np.ndarray:
+    starts = window_starts(lengths, window)
+    return starts[at_most(len(starts), limit, rng)]
+
+
+def by_piece(array: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+    return np.split(array, np.cumsum(lengths)[:-1])
+
+
 def piece_of_row(lengths: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(lengths)), lengths)
 

@@ -8,6 +8,7 @@ from synthmark.data.gaps import bridge
 from synthmark.data.schema import Encoded, Run
 from synthmark.generators.base import Generator
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.fft_plans import irfft, rfft
 from synthmark.runtime.deadline import Deadline
 
 
@@ -64,13 +65,11 @@ class Phase(Control):
         return np.concatenate([self._surrogate(real, rng) for _ in range(-(-n // len(real)))])[:n]
 
     def _surrogate(self, real: Floats, rng: np.random.Generator) -> Floats:
-        from pyfftw.interfaces.numpy_fft import irfft, rfft
-
         n = len(real)
-        spectrum = rfft(np.column_stack([bridge(x) for x in real.T]), axis=0, planner_effort="FFTW_ESTIMATE")
+        spectrum = rfft(np.column_stack([bridge(x) for x in real.T]))
         turned = slice(1, (n + 1) // 2)  # the mean and the highest frequency must stay real
         spectrum[turned] *= np.exp(2j * np.pi * rng.random((turned.stop - 1, 1)))
-        out = irfft(spectrum, n, axis=0, planner_effort="FFTW_ESTIMATE") if n > 1 else real.copy()
+        out = irfft(spectrum, n) if n > 1 else real.copy()
         moved = np.roll(real, rng.integers(n), axis=0)  # categories and gaps have no phase, so they only move
         keep = np.isnan(moved) | [column.role == "category" for column in self._schema.modelled]
         return np.where(keep, moved, out)

@@ -48,9 +48,7 @@ def split_in_half(
     held = np.repeat(splits.hold_out(len(pieces), 0.5, rng), pieces)
     training = frame[~held].reset_index(drop=True)
     lens = Lens(prepare(training, **layout))
-    varies = any(
-        str(feature.column.name).strip().casefold() == str(target).strip().casefold() for feature in lens.features
-    )
+    varies = target is not None and lens.schema.column(target, "target").varies
     scorer = Scorer(
         lens,
         lens.view(frame[held]),

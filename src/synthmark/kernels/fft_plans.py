@@ -11,6 +11,19 @@ _CACHED_POINTS = 1 << 21  # a point costs about 32 bytes
 _CACHED_PLANS = 1024
 
 
+def rfft(x: np.ndarray) -> np.ndarray:
+    """Along the first axis, for work outside the hot loops."""
+    from pyfftw.interfaces import numpy_fft
+
+    return numpy_fft.rfft(x, axis=0, planner_effort="FFTW_ESTIMATE")
+
+
+def irfft(spectrum: np.ndarray, n: int) -> np.ndarray:
+    from pyfftw.interfaces import numpy_fft
+
+    return numpy_fft.irfft(spectrum, n, axis=0, planner_effort="FFTW_ESTIMATE")
+
+
 def _plan(rows: int, n: int, dtype: type) -> Any:
     import pyfftw
 

@@ -126,9 +126,8 @@ class Measures:
     def _detector_windows(self, side: View, rng: np.random.Generator) -> tuple[Floats, np.ndarray]:
         """Each window's values, their differences and its place in the calendar; and its block."""
         blocks = splits.cut_into_blocks(side.lengths, 2 * self.lens.window)
-        starts = splits.window_starts(blocks, self.lens.window)
+        starts = splits.sample_window_starts(blocks, self.lens.window, DETECTOR_WINDOWS, rng)
         require(len(starts), f"it needs runs of {self.lens.window} steps")
-        starts = starts[splits.at_most(len(starts), DETECTOR_WINDOWS, rng)]
         windows = side.values[starts[:, None] + np.arange(self.lens.window)]
         # In millionths of the spread: the last bits of a difference only tell how its values were written down.
         unit = 1e-6 * np.array([self.lens.spread(j) for j in self.lens.numeric])
@@ -228,8 +227,7 @@ class Measures:
     def _of_windows(self, score: Callable[..., float], a: View, b: View) -> float:
         window, rng, sides = self.lens.window, np.random.default_rng(self.seed), []
         for side in (a, b):
-            starts = splits.window_starts(side.lengths, window)
-            starts = starts[splits.at_most(len(starts), LSTM_WINDOWS, rng)]
+            starts = splits.sample_window_starts(side.lengths, window, LSTM_WINDOWS, rng)
             sides.append(side.values[:, self.lens.numeric][starts[:, None] + np.arange(window)])
         return score(*sides, seed=self.seed)
 

@@ -10,6 +10,7 @@ from synthmark.data.gaps import bridge
 from synthmark.data.splits import same_piece
 from synthmark.kernels.batch import is_batch
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.fft_plans import rfft
 from synthmark.metrics.applicability import mean_of, require
 from synthmark.metrics.columns import present
 
@@ -46,14 +47,12 @@ def variety(real: ArrayLike, draws: ArrayLike) -> float:
 
 def band_powers(side: Runs, octaves: int) -> Floats:
     """The variance in each octave, from the fastest (2 to 4 steps a cycle) down."""
-    from pyfftw.interfaces.numpy_fft import rfft
-
     total, points = np.zeros(octaves), 0
     for run in _runs(side):
         n = len(run)
         if n >= 2 and not np.isnan(run).all():
             x = bridge(run)
-            power = np.abs(rfft(x - x[0], planner_effort="FFTW_ESTIMATE")[1:]) ** 2
+            power = np.abs(rfft(x - x[0])[1:]) ** 2
             octave = np.floor(np.log2(n / 2 / np.arange(1, len(power) + 1))).astype(int)
             total += 2 * np.bincount(octave, power, octaves)[:octaves] / n
             points += n

@@ -38,7 +38,7 @@ class View:
         return len(self.values)
 
     def runs(self, features: int | list[int]) -> list[Floats]:
-        return np.split(self.values[:, features], np.cumsum(self.lengths)[:-1])
+        return splits.by_piece(self.values[:, features], self.lengths)
 
     def take(self, rows: np.ndarray, lengths: np.ndarray | None = None) -> "View":
         values = self.values[rows]
@@ -158,8 +158,7 @@ class Lens:
 
     def items(self, view: View, limit: int | None = None, seed: int = 0) -> Windows:
         """A side's rows, or its windows at every shift, as points: all of them, or a random `limit`."""
-        starts = splits.window_starts(view.lengths, self.window)
-        starts = starts[splits.at_most(len(starts), limit or len(starts), np.random.default_rng(seed))]
+        starts = splits.sample_window_starts(view.lengths, self.window, limit or len(view), np.random.default_rng(seed))
         if len(starts) * self.window >= len(view):
             return Windows(self.points(view.values), starts, self.window)
         rows = (starts[:, None] + np.arange(self.window)).ravel()

@@ -12,6 +12,7 @@ import numpy as np
 
 from synthmark.generators.trees.marginal import Marginal
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.fft_plans import irfft, rfft
 
 BLOCK = 12
 MIN_ROWS = 24 * BLOCK
@@ -49,14 +50,8 @@ def _bands(blocks: int) -> np.ndarray:
 
 
 def _band_powers(x: Floats) -> Floats:
-    power = np.abs(_fft().rfft(x - x.mean(axis=0), axis=0, planner_effort="FFTW_ESTIMATE")[1:] / len(x)) ** 2
+    power = np.abs(rfft(x - x.mean(axis=0))[1:] / len(x)) ** 2
     return np.column_stack([np.bincount(_bands(len(x)), column, _BANDS) for column in power.T])
-
-
-def _fft() -> Any:
-    from pyfftw.interfaces import numpy_fft
-
-    return numpy_fft
 
 
 @dataclass
@@ -76,7 +71,7 @@ class Guide:
         cycle = np.linalg.solve(centred.T @ centred + np.eye(centred.shape[1]), centred.T @ scores)
         rest = scores - centred @ cycle
         # Mirrored, so that a trend does not look like a jump from the end back to the start.
-        spectrum = _fft().rfft(np.concatenate([rest, rest[::-1]]), axis=0, planner_effort="FFTW_ESTIMATE")
+        spectrum = rfft(np.concatenate([rest, rest[::-1]]))
         return cls(_turned(spectrum, rng), cycle, marginals, _band_powers(means))
 
     @property
@@ -89,7 +84,7 @@ class Guide:
         stretch, blocks = 2 * (len(self.spectrum) - 1), len(scores)
         fade = np.sin(np.pi / 2 * (np.arange(_OVERLAP)[:, None] + 0.5) / _OVERLAP)  # keeps the variance
         for start in range(-_OVERLAP, blocks, stretch - _OVERLAP):
-            path = _fft().irfft(_turned(self.spectrum, rng), stretch, axis=0, planner_effort="FFTW_ESTIMATE")
+            path = irfft(_turned(self.spectrum, rng), stretch)
             path[:_OVERLAP] *= fade
             path[-_OVERLAP:] *= fade[::-1]
             scores[max(start, 0) : start + stretch] += path[max(-start, 0) : blocks - start]
@@ -97,9 +92,9 @@ class Guide:
         for _ in range(_CORRECTIONS):
             got = _band_powers(self._by_rank(scores))
             ratios = np.divide(self.powers, got, out=np.ones_like(got), where=(got > 0) & (self.powers > 0))
-            spectrum = _fft().rfft(scores, axis=0, planner_effort="FFTW_ESTIMATE")
+            spectrum = rfft(scores)
             spectrum[1:] *= np.sqrt(np.clip(ratios, 0.25, 4))[_bands(blocks)]
-            scores = _fft().irfft(spectrum, blocks, axis=0, planner_effort="FFTW_ESTIMATE")
+            scores = irfft(spectrum, blocks)
         return self._by_rank(scores)
 
     def _by_rank(self, scores: Floats) -> Floats:
