@@ -7,25 +7,11 @@ import synthmark as sm
 from synthmark.data.files import replacing, write
 from tests import samples
 
-CLEAN = (
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    ""
-    "day,café,zip,country,ok,n\n2024-01-13,1234.5,01234,NA,true,1\n2024-02-01,,00501,DE,false,2\n2024-03-02,-0.25,99950,NA,true,3\n"
-)
+CLEAN = """day,café,zip,country,ok,n
+2024-01-13,1234.5,01234,NA,true,1
+2024-02-01,,00501,DE,false,2
+2024-03-02,-0.25,99950,NA,true,3
+"""
 EXPECTED = pd.DataFrame(
     {
         "day": pd.to_datetime(["2024-01-13", "2024-02-01", "2024-03-02"]),
