@@ -5,8 +5,9 @@ import torch
 from torch.nn import functional
 
 from synthmark.kernels.checks import Floats
-from synthmark.nn.training import Update, adam, pick_device, seeded, train
-from synthmark.runtime.deadline import Deadline
+from synthmark.nn.devices import pick_device, seeded
+from synthmark.nn.optimizer import Adam
+from synthmark.nn.training import Phase, train
 
 _DROPOUT, _LEARNING_RATE = 0.2, 1e-3
 
@@ -37,18 +38,11 @@ def fit_judge(
             return out[..., -1] if classify else out.sigmoid()
 
         criterion = functional.binary_cross_entropy_with_logits if classify else functional.l1_loss
-        update = Update(
-            "loss", adam(network, _LEARNING_RATE), lambda batch: criterion(answer(inputs[batch]), labels[batch])
-        )
-        train(
-            [update],
-            rows=len(x),
-            batch_size=batch_size,
-            epochs=iterations,
-            deadline=Deadline(),
-            device=target,
-            rows_per_epoch=batch_size,
-        )
-        network.eval()
+        optimizer = Adam([network], _LEARNING_RATE)
+
+        def step(batch: torch.Tensor) -> dict[str, torch.Tensor]:
+            return {"loss": optimizer.descend(criterion(answer(inputs[batch]), labels[batch]))}
+
+        train(network, [Phase(step, [optimizer], len(x), batch_size, iterations)])
         with torch.no_grad():
             return answer(unseen).cpu().numpy().astype(np.float64)

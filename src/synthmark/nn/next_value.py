@@ -4,7 +4,9 @@ import numpy as np
 import torch
 
 from synthmark.kernels.checks import Floats
-from synthmark.nn.training import Update, adam, pick_device, seeded, train
+from synthmark.nn.devices import pick_device, seeded
+from synthmark.nn.optimizer import Adam
+from synthmark.nn.training import Phase, steps_per_epoch, train
 from synthmark.runtime.deadline import Deadline
 
 
@@ -20,7 +22,7 @@ def fit_next_value(
     seed: int,
     deadline: Deadline,
 ) -> tuple[dict[str, np.ndarray], list[float]]:
-    """Learns each window's next values from its earlier ones. Returns plain weights, and the loss by epoch."""
+    """Learns each window's next values from its earlier ones. Returns plain weights, and the loss history."""
     target = pick_device(device)
     # At this size, a second thread costs more to wake than it saves.
     with seeded(seed, target, threads=1):
@@ -31,18 +33,12 @@ def fit_next_value(
         def errors(rows: torch.Tensor) -> torch.Tensor:
             return rows[:, 1:] - head(cell(rows[:, :-1])[0])
 
-        def loss(batch: torch.Tensor) -> torch.Tensor:
-            return errors(data[batch]).square().mean()
+        def step(batch: torch.Tensor) -> dict[str, torch.Tensor]:
+            return {"squared error": optimizer.descend(errors(data[batch]).square().mean())}
 
-        history = train(
-            [Update("squared error", adam(network, learning_rate), loss)],
-            rows=len(data),
-            batch_size=batch_size,
-            epochs=epochs,
-            deadline=deadline,
-            device=target,
-            rows_per_epoch=windows_per_epoch,
-        )
+        optimizer = Adam([network], learning_rate)
+        steps = epochs * steps_per_epoch(min(len(data), windows_per_epoch or len(data)), batch_size)
+        history = train(network, [Phase(step, [optimizer], len(data), batch_size, steps)], deadline)
         with torch.no_grad():
             # The last batches leave a small bias, which feeding the output back would multiply.
             noise, bias = torch.std_mean(errors(data[:2000])[:, -1], correction=0)

@@ -1,95 +1,134 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
+from synthmark.nn.checkpoint import Checkpoint
+from synthmark.nn.devices import Replayed, mixed
+from synthmark.nn.optimizer import Adam
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
-from synthmark.runtime.threads import get_threads
+
+History = dict[str, list[float]]
+_STEPS_PER_ENTRY = 100
 
 
 class DivergenceError(RuntimeError):
     """Training produced a loss or a weight that is not finite."""
 
 
-class Update(NamedTuple):
-    """One optimiser step for each batch. `loss` takes the batch's row numbers."""
+class Phase(NamedTuple):
+    """`step` trains on one batch of row numbers, and returns its losses by name."""
 
-    name: str
-    optimizer: torch.optim.Optimizer
-    loss: Callable[[torch.Tensor], torch.Tensor]
-
-
-def pick_device(device: str) -> torch.device:
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        chosen = torch.device(device)
-    except RuntimeError:
-        raise ValueError(f"device must be 'auto', 'cpu' or a torch device such as 'cuda'; got {device!r}") from None
-    if chosen.type == "cuda" and not torch.cuda.is_available():
-        raise ValueError(f"device={device!r}, but torch sees no GPU")
-    return chosen
+    step: Callable[[Tensor], Mapping[str, Tensor]]
+    optimizers: Sequence[Adam]
+    rows: int
+    batch_size: int
+    steps: int
+    cost: float = 1.0  # of a step, against the other phases' steps: it divides the time limit
+    anneal: bool = False  # the learning rate falls to zero, by the last step or by the time limit
+    begin: Callable[[], None] | None = None
 
 
-@contextmanager
-def seeded(seed: int, device: torch.device, threads: int | None = None) -> Iterator[None]:
-    """Seeds torch and sets its threads, and puts the caller's settings back afterwards."""
-    before = torch.get_num_threads()
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        torch.set_num_threads(threads or get_threads())
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
+def steps_per_epoch(rows: int, batch_size: int) -> int:
+    """Every batch is full. The rows left over change from one epoch to the next."""
+    return max(rows // batch_size, 1)
 
 
-def adam(module: torch.nn.Module, learning_rate: float, **options: object) -> torch.optim.Optimizer:
-    return torch.optim.Adam(module.parameters(), lr=learning_rate, fused=True, **options)  # type: ignore[arg-type]
+@dataclass
+class _Place:
+    """How far training has come. `rate` is the learning rate's factor."""
+
+    seed: int
+    phase: int = 0
+    step: int = 0
+    rate: float = 1.0
+    history: History = field(default_factory=dict)
 
 
 def train(
-    updates: Sequence[Update],
+    network: torch.nn.Module,
+    phases: Sequence[Phase],
+    deadline: Deadline | None = None,
     *,
-    rows: int,
-    batch_size: int,
-    epochs: int,
-    deadline: Deadline,
-    device: torch.device,
-    rows_per_epoch: int | None = None,
-) -> dict[str, list[float]]:
-    """Runs shuffled batches until the epochs or the time are used up. Returns each update's loss by epoch."""
-    history: dict[str, list[float]] = {update.name: [] for update in updates}
-    with Progress("Training", epochs) as progress:
-        for epoch in range(epochs):
-            totals, steps = torch.zeros(len(updates), device=device), 0
-            for batch in torch.randperm(rows, device=device)[:rows_per_epoch].split(batch_size):
-                for number, update in enumerate(updates):
-                    update.optimizer.zero_grad()
-                    loss = update.loss(batch)
-                    loss.backward()
-                    update.optimizer.step()
-                    totals[number] += loss.detach()
-                steps += 1
-                if deadline.expired:
-                    break
-            for update, total in zip(updates, totals.tolist(), strict=True):
-                if not (math.isfinite(total) and _weights_are_finite(update.optimizer)):
-                    raise DivergenceError(
-                        f"training diverged in epoch {epoch + 1} ({update.name}); try a lower learning_rate"
-                    )
-                history[update.name].append(total / steps)
-            progress.advance()
-            if deadline.expired:
-                break
-    return history
+    bfloat16: bool = False,
+    checkpoint: Checkpoint | None = None,
+) -> History:
+    """Runs the phases until their steps or the time are used up, and leaves the network in evaluation mode.
+
+    Returns each loss's mean by epoch, or by hundred steps where an epoch is longer.
+    """
+    tensors = [*network.state_dict().values(), *(t for p in phases for o in p.optimizers for t in o.state)]
+    device, place = tensors[0].device, _Place(int(torch.randint(2**62, ())))
+    if checkpoint and (saved := checkpoint.restore(tensors)):
+        place = _Place(**saved)
+    costs = [phase.steps * phase.cost for phase in phases]
+    with Progress("Training", sum(costs)) as progress, mixed(device, bfloat16):
+        progress.advance(sum(costs[: place.phase]) + place.step * phases[place.phase].cost)
+        while place.phase < len(phases):
+            phase = phases[place.phase]
+            share = (deadline or Deadline()).share(sum(costs[place.phase :]) / max(costs[place.phase], 1e-9))
+            if phase.begin:
+                phase.begin()
+            network.train()
+            for steps in _run(phase, place, share, device):
+                progress.advance(steps * phase.cost)
+                if checkpoint and checkpoint.due:
+                    checkpoint.save(tensors, asdict(place))
+            place.phase, place.step, place.rate = place.phase + 1, 0, 1.0
+    network.eval()
+    if checkpoint:
+        checkpoint.discard()
+    return place.history
 
 
-def _weights_are_finite(optimizer: torch.optim.Optimizer) -> bool:
-    sums = [weight.detach().sum() for group in optimizer.param_groups for weight in group["params"]]
-    return bool(torch.stack(sums).isfinite().all())
+def _run(phase: Phase, place: _Place, deadline: Deadline, device: torch.device) -> Iterator[int]:
+    """Advances `place`. After each entry in its history, it yields the steps that the entry covers."""
+    names: list[str] = []
+
+    def losses(batch: Tensor) -> Tensor:
+        named = phase.step(batch)
+        names[:] = named
+        return torch.stack([loss.detach().float() for loss in named.values()])
+
+    step = Replayed(losses) if device.type == "cuda" else losses
+    entry = min(steps_per_epoch(phase.rows, phase.batch_size), _STEPS_PER_ENTRY)
+    budget, first_rate = deadline.remaining, place.rate
+    totals, taken = torch.zeros((), device=device), 0
+    for _, batch in zip(range(place.step, phase.steps), _batches(phase, place, device), strict=False):
+        if phase.anneal:
+            # Time counts only once half of it is gone, so a limit that is never near changes nothing.
+            by_time = 2 * first_rate * deadline.remaining / budget if 0 < budget < math.inf else 1.0
+            place.rate = min(1 - place.step / phase.steps, by_time, first_rate)
+            for optimizer in phase.optimizers:
+                optimizer.scale_rate(place.rate)
+        totals, taken, place.step = totals + step(batch), taken + 1, place.step + 1
+        is_last = deadline.expired or place.step == phase.steps
+        if taken == entry or is_last:
+            sums = torch.stack([weight.detach().sum() for o in phase.optimizers for weight in o.weights])
+            *means, weights = torch.cat([totals / taken, sums.sum()[None]]).tolist()
+            for name, mean in zip(names, means, strict=True):
+                if not math.isfinite(mean + weights):
+                    raise DivergenceError(f"training diverged by step {place.step} ({name}); try a lower learning_rate")
+                place.history.setdefault(name, []).append(mean)
+            yield taken
+            totals, taken = torch.zeros_like(totals), 0
+        if is_last:
+            break
+
+
+def _batches(phase: Phase, place: _Place, device: torch.device) -> Iterator[Tensor]:
+    """From the place's step on. Each epoch's order has its own seed, so a resumed run finds the same batches."""
+    per_epoch = steps_per_epoch(phase.rows, phase.batch_size)
+    first, skipped = divmod(place.step, per_epoch)
+    shuffler = torch.Generator(device)
+    for epoch in count(first):
+        shuffler.manual_seed(place.seed + 1_000_003 * place.phase + epoch)
+        order = torch.randperm(phase.rows, generator=shuffler, device=device)
+        yield from order.split(phase.batch_size)[skipped if epoch == first else 0 : per_epoch]
