@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from synthmark.generators.registry import methods as methods
     from synthmark.harness.comparison import compare as compare
     from synthmark.harness.evaluation import evaluate as evaluate
+    from synthmark.metrics.response import simulate_dispatch as simulate_dispatch
 
 # Imported on first use, so that the kernels and `--help` start without pandas.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "load": "generators.registry",
     "methods": "generators.registry",
     "read": "data.files",
+    "simulate_dispatch": "metrics.response",
 }
 __all__ = list(_HOMES)
 

@@ -12,6 +12,8 @@ import synthmark as sm
 from tests import samples
 
 QUICK = {"lstm": {"epochs": 2}, "svr": {"max_windows": 60}}
+QUICK |= {name: {"epochs": 3, "hidden": (32,)} for name in ("tvae", "gan", "ctgan")}
+QUICK |= {name: {"epochs": 3, "hidden": (32,), "timesteps": 10} for name in ("tinydiff", "tabddpm")}
 CASES = [
     (method.name, shape)
     for method in sm.methods()
@@ -58,7 +60,7 @@ def test_rows_columns_and_values_are_the_inputs(name, shape, n):
 @every_case
 def test_seeds(name, shape, set_threads):
     real, model = fitted(name, shape)
-    set_threads(1)
+    set_threads(None if model.method.needs_torch else 1)
     pd.testing.assert_frame_equal(make(name).fit(real).sample(random_state=3), model.sample(random_state=3))
     assert not model.sample(900, random_state=3).equals(model.sample(900, random_state=4))
     assert not model.sample(900).equals(model.sample(900))

@@ -7,8 +7,8 @@ from scipy.special import expit
 
 import synthmark as sm
 from bench.accuracy import trees as accuracy
+from synthmark.data.marginal import Marginal
 from synthmark.data.model_file import load_state, save_state
-from synthmark.generators.trees.marginal import Marginal
 from synthmark.generators.trees.questions import Effort, Questions
 from synthmark.runtime.deadline import Deadline
 from tests import samples

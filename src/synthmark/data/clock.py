@@ -89,18 +89,30 @@ def _calendar(column: Column, stamps: Floats, step: float) -> str | None:
     return "day" if column.zone and np.ptp(wall_times(column, stamps) - days) == np.timedelta64(0) else None
 
 
+def weekday_of(days: Floats) -> Floats:
+    """Of days since 1970. Monday is 0."""
+    return (days + 3) % 7
+
+
+def season_of(days: Floats) -> Floats:
+    """The day of the year, from 0."""
+    return _within_year(days, "D")
+
+
+def month_of(days: Floats) -> Floats:
+    """January is 0."""
+    return _within_year(days, "M")
+
+
+def _within_year(days: Floats, unit: str) -> Floats:
+    dates = np.nan_to_num(days).astype(np.int64).view("M8[D]").astype(f"M8[{unit}]")
+    return np.where(np.isnan(days), np.nan, (dates - dates.astype("M8[Y]")).astype(np.int64))
+
+
 def calendar_parts(column: Column, values: Floats) -> dict[str, Floats]:
-    """The local hour, minute, weekday (Monday is 0) and season (day of the year) of encoded times."""
-    absent = np.isnan(values)
-    times = wall_times(column, np.where(absent, 0, values))
-    days = times.astype("M8[D]")
-    parts = {
-        "hour": (times - days) / np.timedelta64(1, "h"),
-        "minute": (times - days) / np.timedelta64(1, "m") % 60,
-        "weekday": (days.astype(np.int64) + 3) % 7,
-        "season": (days - days.astype("M8[Y]")).astype(np.int64),
-    }
-    return {name: np.where(absent, np.nan, part) for name, part in parts.items()}
+    """The local hour, minute, weekday and season of encoded times."""
+    days, clock = np.divmod(wall_seconds(column, values), DAY)
+    return {"hour": clock / 3600, "minute": clock / 60 % 60, "weekday": weekday_of(days), "season": season_of(days)}
 
 
 def row_times(clock: Clock, stamps: Floats, lengths: np.ndarray) -> Floats:

@@ -28,11 +28,11 @@ def describe(given: Mapping[Hashable, Any]) -> str:
     return " and ".join(f"{name}={value!r}" for name, value in given.items())
 
 
-def to_bounds(column: Column, wanted: Any) -> Bounds:
+def to_bounds(column: Column, wanted: Any, option: str = "given") -> Bounds:
     """A value, None for missing, or a (low, high) pair with None for an open end. Text is read as the column's type."""
 
     def impossible(reason: str) -> ValueError:
-        return ValueError(f"given {column.name}={wanted!r} is impossible: {reason}")
+        return ValueError(f"{option} {column.name}={wanted!r} is impossible: {reason}")
 
     is_range = isinstance(wanted, tuple | list)
     if not is_range and pd.isna(wanted):

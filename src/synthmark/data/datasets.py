@@ -1,6 +1,7 @@
 """Named data sets: the real data that ships with statsmodels, and the sensor files of the PVS-GEN study."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,16 @@ def data_path(given: FilePath | None) -> Path | None:
     if named and not Path(named).exists():
         raise FileNotFoundError(f"there is no file or folder {named}")
     return Path(named) if named else None
+
+
+def first_file(path: Path | None, names: Sequence[str]) -> Path | None:
+    """The path if it is a file, and else the first of the names that the folder has."""
+    if path is None or path.is_file():
+        return path
+    for name in names:
+        if (path / name).exists():
+            return path / name
+    raise ValueError(f"{path} has none of {', '.join(names)}; give a file, or a folder with one of them")
 
 
 class Sensor(NamedTuple):

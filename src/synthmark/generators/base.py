@@ -16,15 +16,16 @@ from synthmark.data.relations import Relations
 from synthmark.data.repair import repair
 from synthmark.data.schema import Encoded, Run, Schema, prepare
 from synthmark.generators.registry import Method, find_method
+from synthmark.generators.scenarios import Census, Scenario
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.nn.availability import require_torch
 from synthmark.runtime.deadline import Deadline
-from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, rng_from, seed_from
 
+_NOT_SAVED = ("random_state", "device", "checkpoint")  # they belong to one run on one machine
 MAX_CELLS = 2**31  # in one sample: 16 GiB as float64
-_PROPOSALS, _PATIENCE = 50_000, 12
+Counts = tuple[int, Floats, np.ndarray]  # a column, its levels, and the rows wanted of each
 
 
 @dataclass(kw_only=True, eq=False)
@@ -54,6 +55,12 @@ class Generator:
     def method(self) -> Method:
         return find_method(self.name)
 
+    def use_device(self, device: str) -> Self:
+        """Sets where a network runs, unless it is "auto". Other methods have no use for a device."""
+        if device != "auto" and hasattr(self, "device"):
+            self.device = device
+        return self
+
     def fit(
         self,
         data: Any,
@@ -72,7 +79,9 @@ class Generator:
         self._schema = encoded.schema
         control = self.method.control
         self._relations = Relations([], [], []) if control else Relations.find(encoded.values, encoded.schema.modelled)
-        self._fit(encoded, seed, deadline)
+        self._census = Census.take(encoded)
+        if encoded.schema.modelled:
+            self._fit(encoded, seed, deadline)
         self.schema_, self._stream = encoded.schema, rng_from(seed, 2**31)
         return self
 
@@ -82,18 +91,30 @@ class Generator:
         *,
         entities: int | None = None,
         given: Mapping[Hashable, Any] | None = None,
+        quotas: Any = None,
+        scale: Mapping[Hashable, Mapping[Any, float]] | None = None,
+        period: Any = None,
+        tolerance: float = 0.02,
         random_state: RandomState = None,
     ) -> Any:
         """n rows, or whole new `entities`; by default as many as the input had, and in its container.
 
-        `given` maps columns to a value, a (low, high) range, or None for missing.
+        `given` maps columns to a value, a (low, high) range, or None for missing. For tables, `quotas` names a column
+        whose real counts are to be met within `tolerance`, or is {column: {value: rows}}; `scale` is
+        {column: {value: factor}}; and `period` asks for the events of a year, a month or (first, last).
+        `quota_report_` then says how the quotas fared.
         """
-        schema, rng = self._fitted_schema(), self._rng(random_state)
-        if given and schema.layout.kind == "series":
+        schema, rng, self.quota_report_ = self._fitted_schema(), self._rng(random_state), None
+        if any(request is not None for request in (quotas, scale, period)) or (given and schema.layout.kind == "table"):
+            scenario = Scenario(schema, self._census, n, given, quotas, scale, period)
+            self._plan(schema.lengths, None if entities else scenario.size, entities, rng)
+            values, self.quota_report_ = scenario.draw(self, tolerance, rng)
+            runs = [Run(0, len(values))]
+        elif given and schema.modelled:
             runs, values = self._series_given(n, entities, given, rng)
         else:
-            runs = self._plan(schema.lengths, n, entities, rng)
-            values = self._rows_given(runs[0].length, given, rng) if given else self._values(runs, rng)
+            self.bounds(given or {})
+            values = self._values(runs := self._plan(schema.lengths, n, entities, rng), rng)
         return schema.as_given(schema.decode(values, runs, rng))
 
     def sample_windows(self, n: int, length: int, random_state: RandomState = None) -> Floats:
@@ -117,14 +138,15 @@ class Generator:
         schema = self._fitted_schema()
         if self.holds_real_data:
             raise ValueError(f"{self.name} holds real data, so it cannot be saved")
-        options = {name: getattr(self, name) for name in self.option_names() if name != "random_state"}
+        options = {name: getattr(self, name) for name in self.option_names() if name not in _NOT_SAVED}
         save_state(
             {
                 "method": self.name,
                 "options": options,
                 "schema": schema.to_state(),
                 "relations": asdict(self._relations),
-                "model": self._state(),
+                "census": self._census.to_state(),
+                "model": self._state() if schema.modelled else None,
             },
             path,
         )
@@ -132,7 +154,9 @@ class Generator:
     def restore(self, state: dict[str, Any]) -> Self:
         self.schema_ = self._schema = Schema.from_state(state["schema"])
         self._stream, self._relations = rng_from(None), Relations.from_state(state["relations"])
-        self._restore(state["model"])
+        self._census = Census.from_state(state["census"])
+        if self._schema.modelled:
+            self._restore(state["model"])
         return self
 
     # What a method supplies.
@@ -147,9 +171,11 @@ class Generator:
         """The runs' rows, one run after another, with a column for each of `schema.modelled`."""
         raise NotImplementedError
 
-    def _propose(self, wanted: int, bounds: Mapping[int, Bounds], rng: np.random.Generator) -> Floats:
-        """Rows of a table, of which those within the bounds are kept. A method may aim at the bounds."""
-        return self._draw([Run(0, _PROPOSALS)], rng)
+    def propose(
+        self, size: int, bounds: Mapping[int, Bounds], counts: Counts | None, rng: np.random.Generator
+    ) -> Floats:
+        """About `size` repaired rows of a table, for a scenario to choose from. A method may aim at what is wanted."""
+        return self._values([Run(0, size)], rng)
 
     def _series_given(
         self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], rng: np.random.Generator
@@ -170,6 +196,14 @@ class Generator:
         encoded, kinds = prepare(data, kind, time, entity, roles), self.method.kinds
         if encoded.schema.layout.kind in kinds:
             return encoded
+        if kinds == ("table",):
+            # Rows that merely look ordered are a table to whoever gives them to a table method.
+            if kind == "auto" and encoded.schema.layout.time is None and not encoded.schema.layout.entity:
+                return prepare(data, "table", None, None, roles)
+            raise ValueError(
+                f"{self.name} needs a table, and the data is {encoded.schema.layout}; to take its rows as "
+                "independent, say kind='table' (--kind table)"
+            )
         # Noise does not follow its last row, but whoever gives plain numbers to a series method means a series.
         if kind == "auto" and all(c.role == "number" for c in encoded.schema.modelled):
             return prepare(data, kinds[0], time, entity, roles)
@@ -223,7 +257,7 @@ class Generator:
     def _repaired(self, values: Floats) -> Floats:
         return repair(values, self._schema.modelled, self._relations) if self.repair else values
 
-    def _bounds(self, given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
+    def bounds(self, given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
         """By position among the modelled columns. A label that only one code has settles that code too."""
         schema, bounds = self._schema, {}
         for name, wanted in given.items():
@@ -241,18 +275,3 @@ class Generator:
                 if len(keys) == 1 and not schema.modelled[lookup.key].missing:
                     bounds[lookup.key] = Bounds(keys[0], keys[0])
         return bounds
-
-    def _rows_given(self, n: int, given: Mapping[Hashable, Any], rng: np.random.Generator) -> Floats:
-        bounds, found = self._bounds(given), [np.empty((0, len(self._schema.modelled)))]
-        with Progress("Sampling", n) as progress:
-            while (missing := n - sum(map(len, found))) > 0:
-                if len(found) > _PATIENCE and not any(map(len, found[-_PATIENCE:])):
-                    raise ValueError(
-                        f"given {conditions.describe(given)} is impossible, or too rare for {self.name} to draw"
-                    )
-                values = (
-                    self._repaired(self._propose(missing, bounds, rng)) if bounds else self._values([Run(0, n)], rng)
-                )
-                found.append(values[conditions.within(values, bounds)][:missing])
-                progress.advance(len(found[-1]))
-        return np.concatenate(found)

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from synthmark.data.files import FilePath
     from synthmark.generators.base import Generator
 
-SERIES, BOTH = ("series",), ("table", "series")
+TABLE, SERIES, BOTH = ("table",), ("series",), ("table", "series")
 
 
 class Method(NamedTuple):
@@ -23,6 +23,11 @@ METHODS = {
     method.name: method
     for method in [
         Method("trees", "trees:Trees", BOTH, "Boosted trees, each column given the earlier ones: the default"),
+        Method("tabddpm", "diffusion:TabDdpm", TABLE, "TabDDPM: Gaussian and multinomial diffusion", needs_torch=True),
+        Method("tinydiff", "diffusion:TinyDiff", TABLE, "Plain Gaussian diffusion", needs_torch=True),
+        Method("ctgan", "ctgan:Ctgan", TABLE, "CTGAN: a conditional Wasserstein GAN", needs_torch=True),
+        Method("tvae", "tvae:Tvae", TABLE, "TVAE: a variational autoencoder", needs_torch=True),
+        Method("gan", "gan:Gan", TABLE, "The original GAN", needs_torch=True),
         Method("pvsgen", "pvsgen:PvsGen", SERIES, "PVS-GEN: an ARIMA model for each verified segment"),
         Method("arima", "arima:Arima", SERIES, "One automatically chosen ARIMA model"),
         Method("ses", "arima:Ses", SERIES, "Simple exponential smoothing"),
@@ -59,12 +64,12 @@ def generator(name: str, **options: Any) -> "Generator":
     return factory(**options)
 
 
-def load(path: "FilePath") -> "Generator":
+def load(path: "FilePath", *, device: str = "auto") -> "Generator":
     """A generator that `save` wrote, ready to sample."""
     from synthmark.data.model_file import load_state
 
     state = load_state(path)
     try:
-        return generator(state["method"], **state["options"]).restore(state)
+        return generator(state["method"], **state["options"]).restore(state).use_device(device)
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a sound synthmark model: {error}") from None

@@ -84,6 +84,7 @@ def compare(
     repeats: int = 3,
     time_limit: float | None = DEFAULT_TIME_LIMIT,
     options: Mapping[str, Mapping[str, Any]] | None = None,
+    device: str = "auto",
     name: str | None = None,
 ) -> Leaderboard:
     """Ranks `methods` (by default, all that suit the data) and the controls, over `repeats` random splits.
@@ -99,6 +100,10 @@ def compare(
         )
     chosen = _choose(methods, data)
     settings = {find_method(method).name: dict(values) for method, values in (options or {}).items()}
+    for method in chosen:
+        known = generator(method.name).option_names()
+        shared = {option: value for option, value in (("target", target), ("device", device)) if option in known}
+        settings[method.name] = shared | settings.get(method.name, {})
     makers = {
         m.name: partial(generator, m.name, **{"time_limit": time_limit, **settings.get(m.name, {})}) for m in chosen
     }
@@ -116,7 +121,7 @@ def compare(
         Task(
             f"{m.name}, {label}",
             run_trial,
-            (makers[m.name], fold.frame, fold.layout, fold.scorer.seed, count),
+            (makers[m.name], fold.frame, fold.layout, fold.scorer.seed, [{}] * count),
             m.name,
             _timeout(makers[m.name]),
         )

@@ -2,12 +2,13 @@
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from synthmark import metrics
+from synthmark.data.quotas import QuotaReport
 from synthmark.generators.base import Generator
 from synthmark.harness.worker import peak_megabytes
 from synthmark.kernels.checks import Floats
@@ -18,31 +19,61 @@ _warmed: set[type] = set()
 class Trial(NamedTuple):
     samples: list[Any]
     fit_seconds: float
-    sample_seconds: float  # for one sample
+    sample_seconds: list[float]
     peak_mb: float
     stored_per_point: float | None
+    quota_report: QuotaReport | None  # of the last sample
+    history: dict[str, list[float]]
 
 
-def run_trial(make: Callable[..., Generator], data: Any, layout: dict[str, Any], seed: int, draws: int = 1) -> Trial:
-    """Fits `make(random_state=seed)` with the keywords in `layout`, and draws samples of the data's size."""
+def run_trial(
+    make: Callable[..., Generator],
+    data: Any,
+    layout: dict[str, Any],
+    seed: int,
+    requests: Sequence[Mapping[str, Any]] = ({},),
+) -> Trial:
+    """Fits `make(random_state=seed)` with the keywords in `layout`, and draws a sample for each request.
+
+    A request holds the keywords of `sample`, or with a `length` those of `sample_windows`.
+    """
     model = make(random_state=seed)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "time_limit")  # the caller sees it from the time
+        warnings.filterwarnings("ignore", "time_limit|.* fall short")  # the caller sees both in the trial
         if type(model) not in _warmed:  # libraries load on first use, which is no part of a method's cost
-            toy = np.random.default_rng(0).normal(size=(40, 2))
-            make(random_state=0, time_limit=0).fit(toy, kind=layout.get("kind", "auto")).sample(2)
-            _warmed.add(type(model))
-        started = time.perf_counter()
+            _warm_up(model, layout.get("kind", "auto"))
+        moments = [time.perf_counter()]
         model.fit(data, **layout)
-    fitted = time.perf_counter()
-    samples = [model.sample() for _ in range(draws)]
-    sample_seconds = (time.perf_counter() - fitted) / draws
-    return Trial(samples, fitted - started, sample_seconds, peak_megabytes(), getattr(model, "stored_per_point", None))
+        moments.append(time.perf_counter())
+        samples = []
+        for request in requests:
+            samples.append((model.sample_windows if "length" in request else model.sample)(**request))
+            moments.append(time.perf_counter())
+    fit_seconds, *sample_seconds = np.diff(moments).tolist()
+    extras = (getattr(model, name, None) for name in ("stored_per_point", "quota_report_"))
+    return Trial(
+        samples,
+        fit_seconds,
+        sample_seconds,
+        peak_megabytes(),
+        next(extras),
+        next(extras),
+        getattr(model, "history_", {}),
+    )
+
+
+def _warm_up(model: Generator, kind: str) -> None:
+    """With the method's own defaults, since the user's options may name columns or files."""
+    device: dict[str, Any] = {"device": model.device} if hasattr(model, "device") else {}
+    type(model)(random_state=0, time_limit=0, **device).fit(np.random.default_rng(0).normal(size=(40, 2)), kind).sample(
+        2
+    )
+    _warmed.add(type(model))
 
 
 def score_slice(make: Callable[..., Generator], x: Floats, seed: int, draws: int = 16) -> dict[str, Any]:
     """Fits one series, and scores fresh draws as the PVS-GEN study does. Also returns the first draw."""
-    trial = run_trial(make, x, {"kind": "series"}, seed, draws)
+    trial = run_trial(make, x, {"kind": "series"}, seed, [{}] * draws)
     paths = np.array(trial.samples)
     return {
         "por": float(np.mean(metrics.por(x, paths))),
@@ -51,6 +82,6 @@ def score_slice(make: Callable[..., Generator], x: Floats, seed: int, draws: int
         "roughness": float(np.mean([metrics.roughness(x, path) for path in paths])),
         "band_error": float(np.mean([metrics.band_error(x, path) for path in paths])),
         "stored": trial.stored_per_point,
-        "seconds": trial.fit_seconds + trial.sample_seconds,
+        "seconds": trial.fit_seconds + float(np.mean(trial.sample_seconds)),
         "draw": paths[0],
     }

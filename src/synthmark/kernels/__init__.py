@@ -3,6 +3,7 @@
 from synthmark.kernels.arima import auto_arima, fit_arima
 from synthmark.kernels.arima_model import ArimaModel
 from synthmark.kernels.batch import SeriesError, SeriesWarning
+from synthmark.kernels.fleet import dispatch
 from synthmark.kernels.pairwise import dunn, knn, mmd, prdc, silhouette
 from synthmark.kernels.segmentation import binseg, binseg_batch
 from synthmark.kernels.simulation import filter_arima, simulate_arima
@@ -16,6 +17,7 @@ __all__ = [
     "auto_arima",
     "binseg",
     "binseg_batch",
+    "dispatch",
     "dunn",
     "filter_arima",
     "fit_arima",

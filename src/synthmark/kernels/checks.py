@@ -58,3 +58,12 @@ def non_negative(value: Any, name: str) -> float:
     if not isinstance(value, int | float | np.integer | np.floating) or not 0 <= value < math.inf:
         raise ValueError(f"{name} must be a finite number, at least 0; got {value!r}")
     return float(value)
+
+
+def counts(value: ArrayLike, name: str, ndims: tuple[int, ...]) -> NDArray[np.int64]:
+    """Whole numbers from 0, as a C-contiguous int64 array, which may be the caller's own."""
+    is_plain = type(value) is np.ndarray and value.dtype.kind in "iub" and value.ndim in ndims
+    array = np.asarray(value) if is_plain else finite_floats(value, name, ndims, allow_empty=True)
+    if array.size and (array.min() < 0 or array.max() > 2**53 or not (is_plain or (array % 1 == 0).all())):
+        raise ValueError(f"{name} must hold whole numbers from 0")
+    return np.require(array, np.int64, ["C", "A"])

@@ -10,6 +10,7 @@ from synthmark.metrics.copies import copy_share, nearer_to_training
 from synthmark.metrics.learners import detector_auc, train_synthetic_test_real
 from synthmark.metrics.maps import correlation_change, map_dunn, map_silhouette, pca_map, tsne_map, wasserstein
 from synthmark.metrics.recurrent import discriminative_score, predictive_score
+from synthmark.metrics.response import simulate_dispatch
 from synthmark.metrics.series import autocorrelation_error, band_error, cross_correlation_error, roughness, variety
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "predictive_score",
     "roughness",
     "shape_error",
+    "simulate_dispatch",
     "train_synthetic_test_real",
     "trend_error",
     "tsne_map",

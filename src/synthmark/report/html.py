@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from jinja2 import Environment, PackageLoader
 
 from synthmark.metrics.catalogue import CATALOGUE
-from synthmark.report import figures, pvsgen_study, tables
+from synthmark.report import figures, firefighters_study, pvsgen_study, tables
 from synthmark.report.drawing import data_uri, house_style
 from synthmark.report.page import Record, Section
 
+STUDIES = {"pvsgen": pvsgen_study, "firefighters": firefighters_study}
 _PICTURES = [
     (
         "traces",
@@ -61,7 +62,9 @@ _PICTURES = [
 
 
 def render(record: Record) -> str:
-    sections = {"comparison": _comparison, "evaluation": _evaluation, "pvsgen": pvsgen_study.sections}[record["type"]]
+    sections = {"comparison": _comparison, "evaluation": _evaluation}.get(record["type"]) or STUDIES[
+        record["type"]
+    ].sections
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

@@ -68,6 +68,7 @@ def reproduce(
     *,
     full: bool = False,
     seed: int = 0,
+    device: str = "auto",
     protocol: Protocol | None = None,
     lstm: dict[str, Any] | None = None,
 ) -> Result:
@@ -86,7 +87,11 @@ def reproduce(
     verdict = []
     if has_torch():
         results["lstm"] = _try(
-            "lstm", _raw("lstm", **{"windows_per_epoch": None, **(lstm or {})}), slow, seed, protocol.slow_seconds
+            "lstm",
+            _raw("lstm", **{"windows_per_epoch": None, "device": device, **(lstm or {})}),
+            slow,
+            seed,
+            protocol.slow_seconds,
         )
     else:
         verdict.append(f"The LSTM was left out: it {INSTALL_HINT}.")

@@ -1,15 +1,18 @@
 """Independent rows: a chain of columns, each modelled given the ones before it."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from synthmark.data.marginal import Marginal
+from synthmark.data.quotas import level_of, rank_within
 from synthmark.data.relations import Lookup
+from synthmark.data.time_parts import Field
 from synthmark.generators.trees.conditional import Conditional, ridge
-from synthmark.generators.trees.marginal import Marginal
 from synthmark.generators.trees.questions import Effort, Feature, binned, feature_edges
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels.checks import Floats
@@ -17,16 +20,11 @@ from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
 
 MAX_PARENTS = 40
+LEAST_BATCH = 300  # calibration needs a crowd, so a small sample is cut from a larger one
+_LEAST_POOL, _LARGEST_POOL = 2000, 1 << 18
 NEARLY_LINEAR = 0.8  # R² in normal scores
 _BIGGEST_HEAP_OF_A_LINE = 0.15
 _EDGE = 1e-9
-
-
-class Field(NamedTuple):
-    """How a column is held. `decimals` is None where values are not rounded."""
-
-    unordered: bool
-    decimals: int | None = None
 
 
 @dataclass
@@ -64,10 +62,12 @@ class _Rows:
         if not link.unordered:
             self.scores[:, place] = link.marginal.normal_scores(x)
 
-    def keep(self, rows: np.ndarray) -> None:
-        self.values, self.scores, self.codes = (
+    def take(self, rows: np.ndarray) -> "_Rows":
+        taken = copy.copy(self)
+        taken.values, taken.scores, taken.codes = (
             np.asfortranarray(a[rows]) for a in (self.values, self.scores, self.codes)
         )
+        return taken
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Chain:
         chain, rows = cls([]), _Rows(*values.shape)
         with Progress("Fitting trees", len(order)) as progress:
             for place, column in enumerate(order):
-                x, (unordered, decimals) = values[:, column], fields[column]
+                x, (unordered, decimals, _) = values[:, column], fields[column]
                 discrete = decimals == 0 and distinct[column] <= len(x) // 10
                 link = Link(column, unordered, decimals, np.zeros(0), _marginal(x, unordered, discrete))
                 link.edges = feature_edges(Feature(link.feature(x), unordered))
@@ -175,13 +175,12 @@ class Chain:
 
     def draw(self, n: int, rng: np.random.Generator, known: Floats | None = None) -> Floats:
         """n rows. With no known columns, each column's distribution is matched to the training one."""
+        if known is None:
+            return self._in_order(self._begin(n, len(self.links), rng))
         rows = _Rows(n, len(self.links))
         for place, link in enumerate(self.links):
-            given = known is not None and place < known.shape[1]
             rows.set(
-                place,
-                link,
-                known[:, place] if given and known is not None else self._draw_link(link, rows, rng, known is None),
+                place, link, known[:, place] if place < known.shape[1] else self._draw_link(link, rows, rng, False)
             )
         return self._in_order(rows)
 
@@ -227,9 +226,36 @@ class Chain:
                     return np.empty((0, len(self.links)))
                 # A row whose weight is the cap is taken once; the few above it, more than once.
                 cap = max(np.sum(weights**2) / weights.sum() * 1.5, weights.sum() / most)
-                copies = np.diff(np.floor(np.cumsum(weights / cap) + rng.random()), prepend=0).astype(np.intp)
-                rows.keep(rng.permutation(np.repeat(np.arange(n), copies)))
+                rows = rows.take(_picks(weights / cap, rng))
         return self._in_order(rows)
+
+    def draw_counts(self, column: int, levels: Floats, counts: np.ndarray, rng: np.random.Generator) -> Floats:
+        """Rows that have each level of the column so many times.
+
+        A free draw up to that column supplies most of their beginnings. What a level still lacks is drawn given it,
+        as in `draw_given`. Only then are the rows completed.
+        """
+        place = [link.column for link in self.links].index(column)
+        link, starts = self.links[place], self._begin(max(counts.sum(), LEAST_BATCH), place + 1, rng)
+        groups = level_of(levels, starts.values[:, place])
+        parts = [starts.values[rank_within(groups) < np.append(counts, 0)[groups]]]
+        seen = np.bincount(groups[groups >= 0], minlength=len(counts))
+        lacking = np.maximum(counts - seen, 0)
+        sizes = np.clip(4 * lacking * len(groups) // np.maximum(seen, 1), _LEAST_POOL, _LARGEST_POOL)
+        pool = self._begin(sizes.max(), place, rng)
+        for i in np.flatnonzero(lacking):
+            rows = pool.take(rng.choice(sizes.max(), sizes[i], replace=False))
+            rows.values[:, place], weights = self._draw_link_within(link, rows, levels[i], levels[i], rng)
+            if weights.any():
+                parts.append(rows.values[_picks(weights * (lacking[i] / weights.sum()), rng)])
+        begun = rng.permutation(np.concatenate(parts))
+        return self.draw(len(begun), rng, begun[:, : place + 1])
+
+    def _begin(self, n: int, places: int, rng: np.random.Generator) -> _Rows:
+        rows = _Rows(n, len(self.links))
+        for place, link in enumerate(self.links[:places]):
+            rows.set(place, link, self._draw_link(link, rows, rng, True))
+        return rows
 
     def _draw_link_within(
         self, link: Link, rows: _Rows, low: float, high: float, rng: np.random.Generator
@@ -274,6 +300,12 @@ class Chain:
             }
             links.append(Link(**(saved | parts)))
         return cls(links)
+
+
+def _picks(expected: Floats, rng: np.random.Generator) -> np.ndarray:
+    """Rows in random order, each about as often as expected, by systematic sampling."""
+    copies = np.diff(np.floor(np.cumsum(expected) + rng.random()), prepend=0).astype(np.intp)
+    return rng.permutation(np.repeat(np.arange(len(expected)), copies))
 
 
 def _marginal(x: Floats, unordered: bool, discrete: bool) -> Marginal:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from synthmark.generators.trees.marginal import Marginal
+from synthmark.data.marginal import Marginal
 from synthmark.generators.trees.questions import Effort, Questions, group_categories
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline

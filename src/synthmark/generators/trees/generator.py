@@ -10,7 +10,7 @@ from synthmark.data import conditions
 from synthmark.data.columns import Column
 from synthmark.data.conditions import Bounds
 from synthmark.data.schema import Encoded, Run
-from synthmark.generators.base import Generator
+from synthmark.generators.base import Counts, Generator
 from synthmark.generators.trees.questions import Effort
 from synthmark.generators.trees.series import SeriesModel
 from synthmark.generators.trees.tables import TableModel
@@ -62,9 +62,15 @@ class Trees(Generator):
             return self._model.draw(runs[0].length, rng)
         return self._model.draw(runs, self._model.draw_constants([run.template for run in runs], rng), {}, rng)
 
-    def _propose(self, wanted: int, bounds: Mapping[int, Bounds], rng: np.random.Generator) -> Floats:
+    def propose(
+        self, size: int, bounds: Mapping[int, Bounds], counts: Counts | None, rng: np.random.Generator
+    ) -> Floats:
         assert isinstance(self._model, TableModel)
-        return self._model.draw_given(wanted + wanted // 10 + 10, bounds, rng)
+        if counts:
+            return self._repaired(self._model.draw_counts(*counts, rng))
+        if bounds:
+            return self._repaired(self._model.draw_given(size + size // 10 + 10, bounds, rng))
+        return super().propose(size, bounds, counts, rng)
 
     def _series_given(
         self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], rng: np.random.Generator
@@ -77,7 +83,7 @@ class Trees(Generator):
             if schema.counter is not None and schema.column(name, "given").name == schema.layout.entity[-1]:
                 counter = Column(name, "number", "int64", 0, schema.counter.min(), schema.counter.max(), 0)
                 among = among[conditions.to_bounds(counter, rest.pop(name)).holds(schema.counter)]
-        bounds = self._bounds(rest)
+        bounds = self.bounds(rest)
         fixed = {model.traits.shape[1] + model.constant.index(j): bounds.pop(j) for j in model.constant if j in bounds}
         for j, limits in bounds.items():
             if not limits.low == limits.high:

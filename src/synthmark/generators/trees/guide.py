@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from synthmark.generators.trees.marginal import Marginal
+from synthmark.data.marginal import Marginal
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.fft_plans import irfft, rfft
 

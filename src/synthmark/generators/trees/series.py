@@ -10,14 +10,14 @@ import numpy as np
 from synthmark.data.gaps import bridge, count_spells, draw_spells
 from synthmark.data.model_file import pack, unpack
 from synthmark.data.schema import Encoded, Run, Schema
+from synthmark.data.time_parts import Field, field_of
 from synthmark.generators.trees import guide as guiding
-from synthmark.generators.trees.chain import Chain, Field
+from synthmark.generators.trees.chain import Chain
 from synthmark.generators.trees.context import Context
 from synthmark.generators.trees.corridor import Corridor
 from synthmark.generators.trees.guide import Guide
 from synthmark.generators.trees.questions import Effort
 from synthmark.generators.trees.steps import HISTORY, Sheet, Step
-from synthmark.generators.trees.tables import field_of
 from synthmark.kernels._ext.stepping import ColumnStep, run_steps
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline

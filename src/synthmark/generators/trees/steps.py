@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synthmark.data.columns import Column
+from synthmark.data.marginal import Marginal
 from synthmark.generators.trees.conditional import Conditional, ridge
 from synthmark.generators.trees.guide import BLOCK
-from synthmark.generators.trees.marginal import Marginal
 from synthmark.generators.trees.questions import Effort, Feature, binned, feature_edges
 from synthmark.kernels._ext.stepping import ColumnStep
 from synthmark.kernels.checks import Floats

@@ -1,0 +1,165 @@
+"""`generate` and `methods`."""
+
+import ast
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import synthmark as sm
+from synthmark.cli.common import (
+    DayFirst,
+    Decimal,
+    Device,
+    Entity,
+    Kind,
+    KindOption,
+    Missing,
+    Roles,
+    Seed,
+    Time,
+    TimeLimit,
+    command,
+    describe,
+    pairs,
+    reader,
+    require_apart,
+    say,
+)
+
+DEFAULT_METHOD = "trees"
+
+
+@command
+def generate(
+    file: Annotated[Path, typer.Argument(help="Real data, or a saved .synth model.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file.")
+    ],
+    method: Annotated[str | None, typer.Option(help=f"See `synthmark methods`.  [default: {DEFAULT_METHOD}]")] = None,
+    rows: Annotated[int | None, typer.Option(min=1, help="By default, as many as the input has.")] = None,
+    entities: Annotated[int | None, typer.Option(min=1, help="Whole new entities, in place of --rows.")] = None,
+    given: Annotated[
+        list[str] | None, typer.Option(metavar="COL=VALUE", help="Only such rows; LOW..HIGH is a range. Repeatable.")
+    ] = None,
+    quota: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL[=VALUE:ROWS]", help="Meet the column's real counts, or those given. Repeatable."),
+    ] = None,
+    scale: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL=VALUE:FACTOR", help="More or fewer of these, and the rest unchanged. Repeatable."),
+    ] = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="FIRST[..LAST]", help="The events of a year, month or day, such as 2027-07.")
+    ] = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="One of the method's own, such as epochs=50. Repeatable."),
+    ] = None,
+    save_model: Annotated[
+        Path | None, typer.Option(metavar="FILE.synth", help="Keep the model, to sample from it later.")
+    ] = None,
+    kind: KindOption = Kind.auto,
+    time: Time = None,
+    entity: Entity = None,
+    role: Roles = None,
+    seed: Seed = None,
+    time_limit: TimeLimit = None,
+    device: Device = "auto",
+    missing: Missing = None,
+    dayfirst: DayFirst = None,
+    decimal: Decimal = None,
+) -> None:
+    """Fit one method, and write synthetic data."""
+    from synthmark.data.files import require_writable, write
+
+    require_writable(output)
+    require_apart([output, save_model], [file])
+    if rows and entities:
+        raise ValueError("give --rows or --entities, not both")
+    if save_model and save_model.suffix.lower() != ".synth":
+        raise ValueError(f"--save-model needs a name that ends in .synth; got {save_model}")
+    request: dict[str, Any] = {
+        "given": {name: _value_or_range(value) for name, value in pairs(given, "--given").items()},
+        "quotas": quota[0] if quota and len(quota) == 1 and "=" not in quota[0] else _amounts(quota, "--quota"),
+        "scale": _amounts(scale, "--scale"),
+        "period": _period(period),
+    }
+    options = {name: _literal(value) for name, value in pairs(option, "--option").items()}
+    if file.suffix.lower() == ".synth":
+        if method or time or entity or role or option or kind != Kind.auto:
+            raise ValueError(
+                "a saved model is already fitted, so --method, --kind, --time, --entity, --role and --option do "
+                "not apply"
+            )
+        model = sm.load(file, device=device)
+    else:
+        model = sm.generator(method or DEFAULT_METHOD, **{"random_state": seed, "time_limit": time_limit, **options})
+        model.use_device(device)
+        if model.method.control:
+            raise ValueError(f"{model.name} is a control: it hands out real data, so generate does not offer it")
+        if save_model and model.holds_real_data:
+            raise ValueError(f"{model.name} holds real data, so it cannot be saved")
+        model.fit(reader(missing, dayfirst, decimal)(file), kind.value, time, entity, pairs(role, "--role"))
+    describe(file.name, model.schema_)
+    if save_model:
+        model.save(save_model)
+        say(f"Saved the model as {save_model}.")
+    synthetic = model.sample(rows, entities=entities, **request, random_state=seed)
+    if model.quota_report_ and not model.quota_report_.shortfall:  # a shortfall has come as a warning
+        say(str(model.quota_report_))
+    write(synthetic, output)
+    say(f"Wrote {len(synthetic):,} rows from {model.name} to {output}.")
+
+
+def _value_or_range(text: str) -> Any:
+    return tuple(end or None for end in text.split("..", 1)) if ".." in text else text
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _amounts(texts: list[str] | None, option: str) -> dict[str, dict[Any, Any]] | None:
+    amounts: dict[str, dict[Any, Any]] = {}
+    for text in texts or []:
+        column, _, rest = text.partition("=")
+        value, colon, amount = rest.rpartition(":")
+        if not colon:
+            raise ValueError(f"{option} takes COL=VALUE:NUMBER; got {text!r}")
+        amounts.setdefault(column, {})[_value_or_range(value)] = _literal(amount)
+    return amounts or None
+
+
+def _period(text: str | None) -> Any:
+    if text is None:
+        return None
+    column, _, days = text.rpartition("=")
+    return {column: _value_or_range(days)} if column else _value_or_range(days)
+
+
+@command
+def methods() -> None:
+    """List the methods."""
+    from synthmark.nn.availability import INSTALL_HINT, has_torch
+    from synthmark.report.page import Table
+    from synthmark.report.terminal import show
+
+    rows = [
+        [m.name, ", ".join(m.kinds), "Control: " * m.control + m.summary + " (needs PyTorch)" * m.needs_torch]
+        for m in sm.methods()
+    ]
+    show(
+        Table(
+            ["Method", "For", "What it is"],
+            rows,
+            {i: "muted" for i, m in enumerate(sm.methods()) if m.control},
+            (0, 1, 2),
+        )
+    )
+    if not has_torch():
+        say(f"A network {INSTALL_HINT}.")

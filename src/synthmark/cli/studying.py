@@ -1,0 +1,88 @@
+"""`reproduce` and `dispatch`."""
+
+from enum import StrEnum
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import synthmark as sm
+from synthmark.cli.common import (
+    REPORT_FOLDER,
+    DayFirst,
+    Decimal,
+    Device,
+    Folder,
+    Missing,
+    Seed,
+    command,
+    finish,
+    reader,
+    require_apart,
+    require_folder,
+    say,
+)
+
+
+class Study(StrEnum):
+    pvsgen = "pvsgen"
+    firefighters = "firefighters"
+
+
+@command
+def reproduce(
+    study: Study,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="A folder or file of real data; else SYNTHMARK_DATA, else simulations."),
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Follow the paper's protocol, which can take hours.")] = False,
+    output: Folder = REPORT_FOLDER,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Run a paper's experiments, and show our figures beside its own."""
+    from synthmark.report.html import STUDIES
+
+    require_folder(output, data)
+    result = import_module(f"synthmark.studies.{study}").reproduce(data, full=full, seed=seed or 0, device=device)
+    say(result.record["data"]["name"] + ".")
+    finish(result, output, [STUDIES[study].summary(result.record)])
+
+
+@command
+def dispatch(
+    incidents: Annotated[
+        Path, typer.Argument(help="Real or synthetic calls, with latitude and longitude, or x and y.")
+    ],
+    stations: Annotated[Path, typer.Option(metavar="FILE", help="Places, and a column for each vehicle type.")],
+    rules: Annotated[Path, typer.Option(metavar="FILE", help="Incident types, and the vehicles that each needs.")],
+    start: Annotated[str, typer.Option(metavar="COL", help="When a call comes in.")] = "start",
+    duration: Annotated[str, typer.Option(metavar="COL", help="Its minutes, or its end time.")] = "duration",
+    incident: Annotated[str, typer.Option(metavar="COL", help="Its type.")] = "incident",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="OUT", help="The calls, with how each fared.")
+    ] = None,
+    missing: Missing = None,
+    dayfirst: DayFirst = None,
+    decimal: Decimal = None,
+) -> None:
+    """Simulate sending the nearest free vehicles to each call."""
+    from synthmark.data.files import require_writable, write
+    from synthmark.report.page import Table
+    from synthmark.report.terminal import show
+
+    if output:
+        require_writable(output)
+    require_apart([output], [incidents, stations, rules])
+    read = reader(missing, dayfirst, decimal)
+    calls = read(incidents)
+    response = sm.simulate_dispatch(
+        calls, read(stations), read(rules), start=start, duration=duration, incident=incident
+    )
+    rows = [[str(name), *(f"{count:,}" for count in counts)] for name, *counts in response.vehicles.itertuples()]
+    show(Table(["Vehicle", "Fleet", "Needed", "Sent"], rows))
+    say(str(response))
+    if output:
+        write(calls.join(response.calls, rsuffix="_simulated"), output)

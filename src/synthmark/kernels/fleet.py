@@ -1,0 +1,54 @@
+"""The dispatch simulation, on arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from synthmark.kernels import checks
+
+MAX_VEHICLES = 100_000
+
+
+class Dispatched(NamedTuple):
+    """A row for each call, in the order given."""
+
+    in_use: np.ndarray  # vehicles out as the call comes in, before any is sent to it
+    sent: np.ndarray  # (calls, vehicle types)
+    unserved: np.ndarray  # whether it got fewer vehicles than it needed
+
+
+def dispatch(
+    starts: ArrayLike, durations: ArrayLike, places: ArrayLike, needs: ArrayLike, stations: ArrayLike, fleet: ArrayLike
+) -> Dispatched:
+    """Sends each call the nearest free vehicles of the types that it needs, for its duration. No call waits.
+
+    `places` is (calls, 2) and `stations` (stations, 2), on a plane. `needs` is (calls, types) and `fleet`
+    (stations, types). Ties go to the earlier row.
+    """
+    start = checks.finite_floats(starts, "starts", (1,), allow_empty=True)
+    duration = checks.finite_floats(durations, "durations", (1,), allow_empty=True)
+    place = checks.finite_floats(places, "places", (2,), allow_empty=True)
+    station = checks.finite_floats(stations, "stations", (2,))
+    need, held = checks.counts(needs, "needs", (2,)), checks.counts(fleet, "fleet", (2,))
+    n, types = len(start), held.shape[1]
+    for name, shape, wanted in (
+        ("durations", duration.shape, (n,)),
+        ("places", place.shape, (n, 2)),
+        ("needs", need.shape, (n, types)),
+        ("stations", station.shape, (len(held), 2)),
+    ):
+        if shape != wanted:
+            raise ValueError(f"{name} must have the shape {wanted}, to go with starts and fleet; got {shape}")
+    if duration.min(initial=0) < 0:
+        raise ValueError(f"durations must not be negative, but durations[{duration.argmin()}] is {duration.min()}")
+    if max(np.abs(place).max(initial=0), np.abs(station).max()) > 1e150:
+        raise ValueError("places and stations must lie within 1e150 of the origin")
+    if held.sum(dtype=float) > MAX_VEHICLES:
+        raise ValueError(f"fleet has more than the limit of {MAX_VEHICLES:,} vehicles")
+    from synthmark.kernels._fleet_loop import serve
+
+    homes = np.repeat(np.tile(np.arange(len(station)), types), held.T.ravel())
+    firsts, order = np.r_[0, np.cumsum(held.sum(axis=0))], np.argsort(start, kind="stable")
+    in_use, sent = serve(order, start, duration, place, need, station[homes, 0], station[homes, 1], firsts)
+    return Dispatched(in_use, sent, (need - sent).sum(axis=1) > 0)

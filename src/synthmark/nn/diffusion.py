@@ -1,0 +1,154 @@
+"""Gaussian diffusion (Ho et al., 2020) beside multinomial diffusion (Hoogeboom et al., 2021), as TabDDPM joins them."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from synthmark.nn.layers import Blocks, TableNetwork, mlp
+from synthmark.nn.optimizer import Adam
+from synthmark.nn.training import Phase
+
+_FREQUENCIES = 32
+
+
+def cosine_schedule(steps: int) -> Tensor:
+    """β for each step (Nichol and Dhariwal, 2021)."""
+    kept = ((torch.arange(steps + 1, dtype=torch.float64) / steps + 0.008) / 1.008 * math.pi / 2).cos() ** 2
+    return (1 - kept[1:] / kept[:-1]).clamp_max(0.999)
+
+
+def linear_schedule(steps: int) -> Tensor:
+    """Ho's, stretched to add the same noise in all over any number of steps."""
+    return (torch.linspace(1e-4, 0.02, steps, dtype=torch.float64) * 1000 / steps).clamp_max(0.999)
+
+
+class Diffusion(TableNetwork):
+    """Step t keeps α[t] of what step t - 1 had, and so ᾱ[t] of the row. `classes` are the target's levels, or 1."""
+
+    alpha: Tensor
+    alpha_bar: Tensor
+    alpha_bar_before: Tensor
+    waves: Tensor
+    class_shares: Tensor
+
+    def __init__(self, numbers: int, sizes: Sequence[int], classes: int, hidden: Sequence[int], betas: Tensor) -> None:
+        super().__init__(numbers, sizes)
+        self.steps, alpha_bar = len(betas), (1 - betas).cumprod(0)
+        angles = torch.arange(self.steps)[:, None] * 1e-4 ** (torch.arange(_FREQUENCIES) / _FREQUENCIES)
+        constants = {
+            "alpha": 1 - betas,
+            "alpha_bar": alpha_bar,
+            "alpha_bar_before": alpha_bar / (1 - betas),
+            "waves": torch.cat([angles.cos(), angles.sin()], 1),
+        }
+        for name, value in constants.items():
+            self.register_buffer(name, value.float(), persistent=False)
+        self.register_buffer("class_shares", torch.ones(classes))
+        self.entry = nn.Linear(self.width, hidden[0])
+        self.time = mlp([2 * _FREQUENCIES, hidden[0], hidden[0]], lambda _: [nn.SiLU()])
+        self.classes = nn.Embedding(classes, hidden[0])
+        nn.init.normal_(self.classes.weight, std=0.1)
+        self.body = mlp([*hidden, self.width], lambda _: [nn.ReLU(inplace=True)])
+
+    def denoise(self, x: Tensor, hot: Tensor, context: Tensor, alpha_bar: Tensor) -> tuple[Tensor, Tensor]:
+        """The noise in the numbers, and the chances of each category's level before any noise."""
+        h = self.entry(torch.cat([x, hot], 1))
+        rest, logits = self.parts(self.body(h.add_(context).relu_()))
+        # For normal scores the best guess without a network is known, so the network only corrects it.
+        return (1 - alpha_bar).sqrt() * x + alpha_bar.sqrt() * rest, self.blocks.softmax(logits)
+
+    def _blurred(self, chances: Tensor, kept: Tensor) -> Tensor:
+        return torch.lerp(self.blocks.sizes[self.blocks.owners].reciprocal(), chances, kept)
+
+    def posterior(self, hot: Tensor, first: Tensor, t: Tensor) -> Tensor:
+        """q(x[t - 1] | x[t], x[0]) for the categories."""
+        return self.blocks.normalised(
+            self._blurred(hot, self.alpha[t]) * self._blurred(first, self.alpha_bar_before[t])
+        )
+
+    def loss(self, x: Tensor, codes: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        t = torch.randint(self.steps, (len(x), 1), device=x.device)
+        alpha_bar, noise, blocks = self.alpha_bar[t], torch.randn_like(x), self.blocks
+        chance = torch.rand(2, *codes.shape, device=x.device)
+        hot = blocks.one_hot(torch.where(chance[0] < alpha_bar, codes, (chance[1] * blocks.sizes).long()))
+        context = nn.functional.embedding(t[:, 0], self.time(self.waves)) + self.classes(labels)
+        guess, first = self.denoise(alpha_bar.sqrt() * x + (1 - alpha_bar).sqrt() * noise, hot, context, alpha_bar)
+        losses = {"gaussian": (guess - noise).square().mean()} if self.numbers else {}
+        if blocks.count:
+            true, model = (self.posterior(hot, start, t).clamp_min(1e-20) for start in (blocks.one_hot(codes), first))
+            # One random step stands for the bound's sum over all of them.
+            losses["multinomial"] = (true * (true / model).log()).sum() * (self.steps / codes.numel())
+        return losses
+
+    def arranged(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Rows as what is diffused by Gaussian noise, what by multinomial noise, and their class labels."""
+        raise NotImplementedError
+
+    def phases(self, numbers: Tensor, codes: Tensor, batch_size: int, steps: int, learning_rate: float) -> list[Phase]:
+        optimizer = Adam([self], learning_rate, (0.9, 0.99))
+
+        def step(batch: Tensor) -> dict[str, Tensor]:
+            losses = self.loss(*self.arranged(numbers[batch], codes[batch]))
+            optimizer.descend(torch.stack(list(losses.values())).sum())
+            return losses
+
+        return [Phase(step, [optimizer], len(numbers), batch_size, steps, anneal=True)]
+
+    def reverse(self, n: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Numbers, codes and class labels, by ancestral sampling."""
+        x, blocks = self.noise(n, self.numbers), self.blocks
+        places = (torch.randperm(n, device=x.device) + torch.rand(n, device=x.device)) / n
+        labels = torch.searchsorted(self.class_shares.cumsum(0)[:-1], places, right=True)
+        codes = (torch.rand(n, blocks.count, device=x.device) * blocks.sizes).long()
+        times = self.time(self.waves)
+        classes = self.classes(labels).to(times.dtype)
+        for t in torch.arange(self.steps - 1, -1, -1, device=x.device)[:, None]:
+            alpha, alpha_bar, hot = self.alpha[t], self.alpha_bar[t], blocks.one_hot(codes)
+            noise, first = self.denoise(x, hot, classes + times[t], alpha_bar)
+            x = (x - (1 - alpha) / (1 - alpha_bar).sqrt() * noise) / alpha.sqrt()
+            x += ((1 - alpha) * (t > 0)).sqrt() * torch.randn_like(x)
+            codes = blocks.draw(self.posterior(hot, first, t))
+        return x, codes, labels
+
+
+class TabDdpm(Diffusion):
+    """The code at `target` is not diffused: it is drawn first, and the rest given it."""
+
+    def __init__(
+        self, numbers: int, sizes: Sequence[int], target: int | None, hidden: Sequence[int], steps: int
+    ) -> None:
+        self.target, others = target, [size for i, size in enumerate(sizes) if i != target]
+        classes = 1 if target is None else sizes[target]
+        super().__init__(numbers, others, classes, hidden, cosine_schedule(steps))
+
+    def phases(self, numbers: Tensor, codes: Tensor, batch_size: int, steps: int, learning_rate: float) -> list[Phase]:
+        if self.target is not None:
+            self.class_shares.copy_(torch.bincount(codes[:, self.target]) / len(codes))
+        return super().phases(numbers, codes, batch_size, steps, learning_rate)
+
+    def arranged(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        if (at := self.target) is None:
+            return numbers, codes, codes.new_zeros(len(codes))
+        return numbers, torch.cat([codes[:, :at], codes[:, at + 1 :]], 1), codes[:, at]
+
+    def draw(self, n: int) -> tuple[Tensor, Tensor]:
+        x, codes, labels = self.reverse(n)
+        at = self.target
+        return x, codes if at is None else torch.cat([codes[:, :at], labels[:, None], codes[:, at:]], 1)
+
+
+class TinyDiff(Diffusion):
+    """One-hot categories are diffused as if they were numbers, and read back by their largest entry."""
+
+    def __init__(self, numbers: int, sizes: Sequence[int], hidden: Sequence[int], steps: int) -> None:
+        super().__init__(numbers + sum(sizes), [], 1, hidden, linear_schedule(steps))
+        self.categories = Blocks(sizes)
+
+    def arranged(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return torch.cat([numbers, 2 * self.categories.one_hot(codes)], 1), codes[:, :0], codes.new_zeros(len(codes))
+
+    def draw(self, n: int) -> tuple[Tensor, Tensor]:
+        x, scores = self.reverse(n)[0].tensor_split([self.numbers - self.categories.width], 1)
+        return x, self.categories.argmax(scores)
