@@ -128,3 +128,22 @@ def silhouette(points, labels):
 def dunn(points, labels):
     distances, same = cdist(points, points), labels[:, None] == labels
     return distances[~same].min() / distances[same].max()
+
+
+def dispatch(starts, durations, places, needs, stations, fleet):
+    """Each station keeps a list of when its vehicles of each type come back."""
+    back = [[[-np.inf] * count for count in station] for station in fleet]
+    in_use, sent = [0] * len(starts), [[0] * len(fleet[0]) for _ in starts]
+    for call in sorted(range(len(starts)), key=lambda call: starts[call]):
+        now, (x, y) = starts[call], places[call]
+        in_use[call] = sum(time > now for station in back for times in station for time in times)
+        nearest = sorted(range(len(stations)), key=lambda s: (stations[s][0] - x) ** 2 + (stations[s][1] - y) ** 2)
+        for kind, needed in enumerate(needs[call]):
+            for station in nearest:
+                if sent[call][kind] == needed:
+                    break
+                for vehicle, time in enumerate(back[station][kind]):
+                    if time <= now and sent[call][kind] < needed:
+                        back[station][kind][vehicle] = now + durations[call]
+                        sent[call][kind] += 1
+    return in_use, sent

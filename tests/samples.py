@@ -55,3 +55,23 @@ def cycles(count=12, seed=0):
         columns = {"cycle": cycle, "second": 5 * np.arange(n), "cell": "ab"[cycle % 2], "volts": volts.round(2)}
         curves.append(pd.DataFrame(columns | {"amps": rng.normal(2, 0.05, n).round(2)}))
     return pd.concat(curves, ignore_index=True)
+
+
+def calls(n=6000, seed=0):
+    """Three years of emergency calls: more in summer, by day and on weekdays.
+
+    Grass burns in summer, alarms ring at night.
+    """
+    rng = np.random.default_rng(seed)
+    hours = pd.date_range("2021", "2024", freq="h", inclusive="left")
+    summer = np.isin(hours.month, [6, 7, 8])
+    odds = (1 + summer) * (1 + (hours.weekday < 5)) * (1 + 2 * (hours.hour >= 8))
+    picked = rng.choice(len(hours), n, p=odds / odds.sum())
+    start, area = (
+        hours[picked] + pd.to_timedelta(rng.integers(3600, size=n), "s"),
+        rng.choice(4, n, p=[0.4, 0.3, 0.2, 0.1]),
+    )
+    kind = np.where(summer[picked] & (rng.random(n) < 0.6), "grass", "house")
+    columns = {"start": start, "end": start + pd.to_timedelta(rng.integers(600, 7200, n), "s"), "year": start.year}
+    place = {"x": rng.normal(10 * area).round(2), "y": rng.normal(size=n).round(2), "area": 441 + area}
+    return pd.DataFrame(columns | place | {"type": np.where(start.hour < 8, "alarm", kind).astype(object)})

@@ -28,6 +28,14 @@ def steps(n, columns=1):
     return np.repeat(rng.normal(0, 2, (20, columns)), n // 20, axis=0) + rng.normal(size=(n, columns))
 
 
+def calls(n):
+    """The arguments of `dispatch`: 84 stations, four vehicle types, and about twenty vehicles out."""
+    rng = np.random.default_rng(0)
+    fleet = np.column_stack([np.arange(84) % every == 0 for every in (1, 3, 3, 5)]).astype(int)
+    needs = rng.poisson([3, 1, 0.5, 0.5], (n, 4))
+    return rng.exponential(15, n).cumsum(), rng.gamma(2, 30, n), rng.random((n, 2)), needs, rng.random((84, 2)), fleet
+
+
 def log(n, seed=0):
     t, rng = np.arange(n), np.random.default_rng(seed)
     drift = np.convolve(rng.normal(size=n + 59), 0.93 ** np.arange(60), "valid")

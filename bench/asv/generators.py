@@ -3,7 +3,7 @@ import synthmark as sm
 from .common import VERSION, error, log, table
 
 # Fixed step counts: a time limit would make the work depend on the machine.
-OPTIONS = {"lstm": {"epochs": 8}}
+OPTIONS = {"lstm": {"epochs": 8}} | {name: {"epochs": 15} for name in ("tvae", "gan", "ctgan", "tinydiff", "tabddpm")}
 
 
 class Methods:

@@ -2,7 +2,7 @@ import numpy as np
 
 from synthmark import kernels as k
 
-from .common import VERSION, arma_series, error, steps
+from .common import VERSION, arma_series, calls, error, steps
 
 
 class _Kernel:
@@ -73,6 +73,15 @@ class Pairwise(_Kernel):
         labels = np.arange(len(a)) % 4
         arguments = {"knn": (a, b, 5), "silhouette": (a, labels), "dunn": (a, labels)}.get(kernel, (a, b))
         self.call = lambda: getattr(k, kernel)(*arguments)
+
+
+class Dispatch(_Kernel):
+    params = [[5000, 500_000]]
+
+    def setup(self, n):
+        inputs = calls(n)
+        self.call = lambda: k.dispatch(*inputs)
+        k.dispatch(*calls(9))
 
 
 def track_arima_forecast_error():

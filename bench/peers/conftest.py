@@ -13,18 +13,23 @@ _seconds = {}
 
 @pytest.fixture
 def race(benchmark):
-    """`race(work, who, calls, agree)` times `calls[who]`, and checks a peer's answer against ours."""
+    """`race(work, who, calls, agree)` times `calls[who]`, and checks a peer's answer against ours.
 
-    def run(work, who, calls, agree, loops=1):
+    Slow work runs once.
+    """
+
+    def run(work, who, calls, agree, loops=1, slow=False):
         call = calls[who]
         time.sleep(0.3)  # the last library's threads may still be spinning
         with threadpool_limits(get_threads()):
-            call()  # imports, plans and caches
-            started = time.perf_counter()
-            answer = call()
-            rounds = int(min(max(1.5 / loops / (time.perf_counter() - started), 3), 101))
+            rounds = 1
+            if not slow:
+                call()  # imports, plans and caches
+                started = time.perf_counter()
+                call()
+                rounds = int(min(max(1.5 / loops / (time.perf_counter() - started), 3), 101))
             benchmark.group = work
-            benchmark.pedantic(call, rounds=rounds, iterations=loops)
+            answer = benchmark.pedantic(call, rounds=rounds, iterations=loops)
         _seconds.setdefault(work, {})[who] = benchmark.stats["median"]
         if who != OURS:
             assert agree(calls[OURS](), answer)

@@ -11,6 +11,8 @@ from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
 
 _FREQUENCIES = 32
+_HOT = 2.0  # a one-hot entry's height beside normal scores
+_MULTINOMIAL_WEIGHT = 0.1  # at the bound's full weight, this loss's noise drowns what the numbers teach
 
 
 def cosine_schedule(steps: int) -> Tensor:
@@ -55,9 +57,12 @@ class Diffusion(TableNetwork):
     def denoise(self, x: Tensor, hot: Tensor, context: Tensor, alpha_bar: Tensor) -> tuple[Tensor, Tensor]:
         """The noise in the numbers, and the chances of each category's level before any noise."""
         h = self.entry(torch.cat([x, hot], 1))
-        rest, logits = self.parts(self.body(h.add_(context).relu_()))
-        # For normal scores the best guess without a network is known, so the network only corrects it.
-        return (1 - alpha_bar).sqrt() * x + alpha_bar.sqrt() * rest, self.blocks.softmax(logits)
+        outputs, logits = self.parts(self.body(h.add_(context).relu_()))
+        return self._noise_in(x, outputs, alpha_bar), self.blocks.softmax(logits)
+
+    def _noise_in(self, x: Tensor, outputs: Tensor, alpha_bar: Tensor) -> Tensor:
+        """For normal scores the best guess without a network is known, so the network only corrects it."""
+        return (1 - alpha_bar).sqrt() * x + alpha_bar.sqrt() * outputs
 
     def _blurred(self, chances: Tensor, kept: Tensor) -> Tensor:
         return torch.lerp(self.blocks.sizes[self.blocks.owners].reciprocal(), chances, kept)
@@ -78,8 +83,9 @@ class Diffusion(TableNetwork):
         losses = {"gaussian": (guess - noise).square().mean()} if self.numbers else {}
         if blocks.count:
             true, model = (self.posterior(hot, start, t).clamp_min(1e-20) for start in (blocks.one_hot(codes), first))
-            # One random step stands for the bound's sum over all of them.
-            losses["multinomial"] = (true * (true / model).log()).sum() * (self.steps / codes.numel())
+            losses["multinomial"] = (true * (true / model).log()).sum() * (
+                _MULTINOMIAL_WEIGHT * self.steps / codes.numel()
+            )
         return losses
 
     def arranged(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -144,11 +150,21 @@ class TinyDiff(Diffusion):
 
     def __init__(self, numbers: int, sizes: Sequence[int], hidden: Sequence[int], steps: int) -> None:
         super().__init__(numbers + sum(sizes), [], 1, hidden, linear_schedule(steps))
-        self.categories = Blocks(sizes)
+        self.categories, self.widths = Blocks(sizes), [numbers, sum(sizes)]
+
+    def _noise_in(self, x: Tensor, outputs: Tensor, alpha_bar: Tensor) -> Tensor:
+        """For a one-hot block the network gives the levels' prior, and Bayes' rule gives the noise."""
+        (x, hot), (outputs, logits) = x.split(self.widths, 1), outputs.split(self.widths, 1)
+        height = _HOT * alpha_bar.sqrt()
+        logits = logits + hot * (height / (1 - alpha_bar))
+        chances = self.categories.softmax(logits - self.categories.tops(logits.detach()))
+        return torch.cat(
+            [super()._noise_in(x, outputs, alpha_bar), (hot - height * chances) / (1 - alpha_bar).sqrt()], 1
+        )
 
     def arranged(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return torch.cat([numbers, 2 * self.categories.one_hot(codes)], 1), codes[:, :0], codes.new_zeros(len(codes))
+        return torch.cat([numbers, _HOT * self.categories.one_hot(codes)], 1), codes[:, :0], codes.new_zeros(len(codes))
 
     def draw(self, n: int) -> tuple[Tensor, Tensor]:
-        x, scores = self.reverse(n)[0].tensor_split([self.numbers - self.categories.width], 1)
+        x, scores = self.reverse(n)[0].split(self.widths, 1)
         return x, self.categories.argmax(scores)

@@ -75,10 +75,13 @@ class Blocks(nn.Module):
         found = torch.searchsorted(chances.cumsum(1), aims, right=True) - self.starts
         return torch.minimum(found.clamp_min_(0), self.sizes - 1)
 
+    def tops(self, scores: Tensor) -> Tensor:
+        """For each entry, the largest in its block."""
+        owners, tops = self.owners.expand_as(scores), scores.new_zeros(len(scores), self.count)
+        return tops.scatter_reduce_(1, owners, scores, "amax", include_self=False).gather(1, owners)
+
     def argmax(self, scores: Tensor) -> Tensor:
-        tops = scores.new_zeros(len(scores), self.count)
-        tops.scatter_reduce_(1, self.owners.expand_as(scores), scores, "amax", include_self=False)
-        return self.draw(self.normalised((scores == tops[:, self.owners]).float()))
+        return self.draw(self.normalised((scores == self.tops(scores)).float()))
 
 
 class TableNetwork(nn.Module):

@@ -20,8 +20,8 @@ from synthmark.studies.common import available, extent, results_of
 from synthmark.studies.firefighters_paper import PUBLISHED
 
 METHODS = ("bootstrap", "independent", "tvae", "gan", "ctgan", "tabddpm", "tinydiff", "trees")
-QUICK_EPOCHS = {"tvae": 60, "gan": 60, "ctgan": 30, "tabddpm": 80, "tinydiff": 80}
-FULL_EPOCHS = {"tvae": 300, "gan": 300, "ctgan": 300, "tabddpm": 1000, "tinydiff": 1000}
+QUICK_EPOCHS = {"tvae": 60, "gan": 60, "ctgan": 30, "tabddpm": 150, "tinydiff": 100}
+FULL_EPOCHS = {"tvae": 300, "gan": 300, "ctgan": 300, "tabddpm": 600, "tinydiff": 600}
 _COUNTED = ("month", "day", "hour", "duration", "incident", "area")
 _COMMON_TYPES, _TRANSPORT_ROWS, _RESAMPLES = 20, 2000, 200
 
