@@ -1,9 +1,12 @@
+import numpy as np
+
 import synthmark as sm
 
 from .common import VERSION, error, log, table
 
 # Fixed step counts: a time limit would make the work depend on the machine.
 OPTIONS = {"lstm": {"epochs": 8}} | {name: {"epochs": 15} for name in ("tvae", "gan", "ctgan", "tinydiff", "tabddpm")}
+OPTIONS |= {name: {"iterations": 150, "layers": 2} for name in ("timegan", "rtsgan")}
 
 
 class Methods:
@@ -36,6 +39,31 @@ class Methods:
 
     def track_shape_error(self, case):
         return error(self.score("shape_error"), 0.5)
+
+
+class DrivingPreset:
+    """The driving paper's networks, with its share of steps for each phase."""
+
+    version = VERSION
+    timeout = 400
+    params = [["timegan", "rtsgan"]]
+    number, repeat = 1, 3
+
+    def setup(self, name):
+        rng = np.random.default_rng(0)
+        self.real = sm.kernels.simulate_arima(2600, ar=[0.95], paths=4, random_state=0).T @ rng.normal(size=(4, 15))
+        self.fit(name, 1)
+
+    def fit(self, name, iterations, seed=0):
+        epochs = {"epochs": max(iterations // 5, 1)} if name == "rtsgan" else {}
+        return sm.generator(name, "driving", iterations=iterations, random_state=seed, **epochs).fit(self.real)
+
+    def time_25_iterations(self, name):
+        self.fit(name, 25)
+
+    def track_shape_error(self, name):
+        draws = [self.fit(name, 150, seed).sample_windows(500, 24).reshape(-1, 15) for seed in range(2)]
+        return error(np.mean([sm.metrics.shape_error(self.real, draw, [False] * 15) for draw in draws]), 0.5)
 
 
 class PvsGen:

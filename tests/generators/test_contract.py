@@ -14,6 +14,10 @@ from tests import samples
 QUICK = {"lstm": {"epochs": 2}, "svr": {"max_windows": 60}}
 QUICK |= {name: {"epochs": 3, "hidden": (32,)} for name in ("tvae", "gan", "ctgan")}
 QUICK |= {name: {"epochs": 3, "hidden": (32,), "timesteps": 10} for name in ("tinydiff", "tabddpm")}
+QUICK |= {
+    name: {"iterations": 60, "hidden": 8, "layers": 1, "batch_size": 32, "learning_rate": 0.02}
+    for name in ("timegan", "rtsgan")
+}
 CASES = [
     (method.name, shape)
     for method in sm.methods()

@@ -37,6 +37,7 @@ class Generator:
 
     name: ClassVar[str]
     holds_real_data: ClassVar[bool] = False
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     random_state: RandomState = None
     time_limit: float | None = None
@@ -124,6 +125,10 @@ class Generator:
         if schema.layout.kind != "series":
             raise ValueError("sample_windows needs a series, and this model was fitted on a table")
         self._require_room(n * length)
+        return self._windows(n, length, rng)
+
+    def _windows(self, n: int, length: int, rng: np.random.Generator) -> Floats:
+        schema = self._schema
         # Each run yields the windows that fit into it side by side, at random places.
         capacity = np.maximum(schema.lengths // length, 1)
         runs = [Run(t, max(int(schema.lengths[t]), length)) for t in self._templates(capacity, n, rng)]

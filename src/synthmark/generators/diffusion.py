@@ -15,7 +15,6 @@ class TinyDiff(TableNetwork):
     """`batch_size` is the most: a small table is cut into 32 batches, so that an epoch still teaches something."""
 
     name = "tinydiff"
-    gains_from_bfloat16 = True
 
     hidden: Sequence[int] = (384, 384, 384)
     batch_size: int = 1024

@@ -11,7 +11,6 @@ from synthmark.kernels import checks
 @dataclass(kw_only=True, eq=False)
 class Gan(TableNetwork):
     name = "gan"
-    gains_from_bfloat16 = True
 
     latent: int = 128
     learning_rate: float = 2e-4

@@ -26,7 +26,6 @@ class Network(Generator):
     After a fit, `history_` has each loss's course. `device` may be changed at any time.
     """
 
-    gains_from_bfloat16: ClassVar[bool] = False
     batch_to_draw: ClassVar[int] = 2048  # on a CPU: small enough to stay in its cache
 
     learning_rate: float = 1e-3
@@ -38,6 +37,10 @@ class Network(Generator):
         checks.non_negative(self.learning_rate, "learning_rate")
         if self.precision not in ("auto", "float32", "bfloat16"):
             raise ValueError(f"precision must be 'auto', 'float32' or 'bfloat16'; got {self.precision!r}")
+
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        return True
 
     def _build(self) -> Any:
         """The untrained torch module. It has `phases(*tensors, ...)` to train it, and `draw(n)`."""

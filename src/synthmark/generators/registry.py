@@ -29,6 +29,14 @@ METHODS = {
         Method("tvae", "tvae:Tvae", TABLE, "TVAE: a variational autoencoder", needs_torch=True),
         Method("gan", "gan:Gan", TABLE, "The original GAN", needs_torch=True),
         Method("pvsgen", "pvsgen:PvsGen", SERIES, "PVS-GEN: an ARIMA model for each verified segment"),
+        Method(
+            "rtsgan",
+            "rtsgan:RtsGan",
+            SERIES,
+            "RTSGAN: a Wasserstein GAN among an autoencoder's codes",
+            needs_torch=True,
+        ),
+        Method("timegan", "timegan:TimeGan", SERIES, "TimeGAN: a recurrent GAN in a learned space", needs_torch=True),
         Method("arima", "arima:Arima", SERIES, "One automatically chosen ARIMA model"),
         Method("ses", "arima:Ses", SERIES, "Simple exponential smoothing"),
         Method("svr", "svr:Svr", SERIES, "Support vector regression on the last values"),
@@ -53,15 +61,20 @@ def find_method(name: str) -> Method:
     return method
 
 
-def generator(name: str, **options: Any) -> "Generator":
-    """An unfitted generator. Every method takes `random_state` and `time_limit`, beside its own options."""
+def generator(name: str, preset: str | None = None, **options: Any) -> "Generator":
+    """An unfitted generator. Every method takes `random_state` and `time_limit`, beside its own options.
+
+    `preset` names a paper's settings, which the options then override.
+    """
     method = find_method(name)
     module, _, class_name = method.home.partition(":")
     factory = getattr(import_module(f"{__package__}.{module}"), class_name)
     known = factory.option_names()
     if unknown := [option for option in options if option not in known]:
         raise ValueError(f"{method.name} has no option {unknown[0]!r}; its options are {', '.join(known)}")
-    return factory(**options)
+    if preset is not None and preset not in factory.presets:
+        raise ValueError(f"{method.name} has no preset {preset!r}; it has {', '.join(factory.presets) or 'none'}")
+    return factory(**{**factory.presets.get(preset, {}), **options})
 
 
 def load(path: "FilePath", *, device: str = "auto") -> "Generator":

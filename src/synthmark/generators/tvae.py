@@ -14,7 +14,7 @@ class Tvae(TableNetwork):
     """`reconstruction_weight=1` is the plain evidence bound."""
 
     name = "tvae"
-    by_mode = gains_from_bfloat16 = True
+    by_mode = True
 
     hidden: Sequence[int] = (128, 128)
     latent: int = 128

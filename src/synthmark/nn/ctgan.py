@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from synthmark.nn.layers import Blocks, TableNetwork, gradient_penalty, mlp
+from synthmark.nn.layers import Blocks, RowNetwork, gradient_penalty, mlp
 from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
 
@@ -44,7 +44,7 @@ class Conditions(nn.Module):
         ]
 
 
-class Ctgan(TableNetwork):
+class Ctgan(RowNetwork):
     def __init__(
         self,
         numbers: int,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from synthmark.nn.layers import Blocks, TableNetwork, mlp
+from synthmark.nn.layers import Blocks, RowNetwork, mlp
 from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
 
@@ -26,7 +26,7 @@ def linear_schedule(steps: int) -> Tensor:
     return (torch.linspace(1e-4, 0.02, steps, dtype=torch.float64) * 1000 / steps).clamp_max(0.999)
 
 
-class Diffusion(TableNetwork):
+class Diffusion(RowNetwork):
     """Step t keeps α[t] of what step t - 1 had, and so ᾱ[t] of the row. `classes` are the target's levels, or 1."""
 
     alpha: Tensor

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from synthmark.nn.layers import TableNetwork, mlp
+from synthmark.nn.layers import RowNetwork, mlp
 from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
 
 
-class Gan(TableNetwork):
+class Gan(RowNetwork):
     def __init__(self, numbers: int, sizes: Sequence[int], hidden: Sequence[int], latent: int) -> None:
         super().__init__(numbers, sizes)
         self.latent = latent

@@ -84,7 +84,7 @@ class Blocks(nn.Module):
         return self.draw(self.normalised((scores == self.tops(scores)).float()))
 
 
-class TableNetwork(nn.Module):
+class RowNetwork(nn.Module):
     """A row is its real numbers, and then its one-hot blocks."""
 
     def __init__(self, numbers: int, sizes: Sequence[int]) -> None:

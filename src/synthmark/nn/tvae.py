@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from synthmark.nn.layers import TableNetwork, mlp
+from synthmark.nn.layers import RowNetwork, mlp
 from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
 
 _LEAST_SPREAD, _FIRST_SPREAD = 0.01, 0.1
 
 
-class Tvae(TableNetwork):
+class Tvae(RowNetwork):
     def __init__(self, numbers: int, sizes: Sequence[int], hidden: Sequence[int], latent: int, weight: float) -> None:
         super().__init__(numbers, sizes)
         self.latent, self.weight = latent, weight
