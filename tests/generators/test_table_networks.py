@@ -10,7 +10,7 @@ import synthmark as sm
 from synthmark.nn import checkpoint, diffusion
 from synthmark.nn.ctgan import Conditions
 from synthmark.nn.layers import Blocks, gradient_penalty
-from synthmark.nn.optimizer import Adam
+from synthmark.nn.optimizer import Adam, gradients
 from synthmark.nn.training import DivergenceError
 from tests import samples
 
@@ -123,8 +123,8 @@ def test_adam_equals_torchs_and_can_skip():
         torch.optim.Adam(theirs.parameters(), 0.1, (0.5, 0.9), weight_decay=0.01),
     )
     for x in torch.randn(5, 4, 3):
-        mine.descend(ours(x).square().sum(), unless=torch.tensor(False))
-        mine.descend(ours(x).sum(), unless=torch.tensor(True))
+        mine.descend(ours(x).square().sum())
+        mine.apply(gradients(ours(x).sum(), mine.weights), unless=torch.tensor(True))
         reference.zero_grad()
         theirs(x).square().sum().backward()
         reference.step()

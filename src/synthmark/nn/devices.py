@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from synthmark.runtime.threads import get_threads
+from synthmark.runtime.threads import get_threads, parallel_map
 
 _WARM_UP_STEPS = 3
 
@@ -59,6 +59,27 @@ def uses_bfloat16(precision: str, device: torch.device, pays: bool = True) -> bo
 def mixed(device: torch.device, bfloat16: bool) -> torch.autocast:
     """Weights change between forward passes, so their casts must not be cached."""
     return torch.autocast(device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False)
+
+
+def side_by_side(device: torch.device, *jobs: Callable[[], Any]) -> list[Any]:
+    """The jobs' results. On a CPU they share out the threads, since a recurrent pass uses several of them poorly.
+
+    A job must draw no random numbers: which job would get which is a race.
+    """
+    threads, bfloat16 = torch.get_num_threads(), torch.is_autocast_enabled("cpu")
+    if device.type != "cpu" or threads < len(jobs):
+        return [job() for job in jobs]
+
+    def run(job: Callable[[], Any]) -> Any:
+        torch.get_num_threads()  # a thread's first use of torch resets its count, so that must come first
+        torch.set_num_threads(threads // len(jobs))
+        with mixed(device, bfloat16):
+            return job()
+
+    try:
+        return parallel_map(run, jobs)
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Replayed:

@@ -7,6 +7,11 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 
+def gradients(loss: Tensor, weights: Sequence[Tensor]) -> Sequence[Tensor]:
+    with torch.autocast(loss.device.type, enabled=False):
+        return torch.autograd.grad(loss, weights, materialize_grads=True)
+
+
 class Adam:
     """torch's fused update, with its state in plain tensors on the device, so a step can be recorded or saved.
 
@@ -33,18 +38,17 @@ class Adam:
     def scale_rate(self, factor: float) -> None:
         self._rate.fill_(self._peak * factor)
 
-    def descend(self, loss: Tensor, unless: Tensor | None = None) -> Tensor:
+    def descend(self, loss: Tensor) -> Tensor:
         """One step down the loss, which it returns. Only these weights' gradients are worked out."""
-        if unless is None or unless.is_cuda or not unless:  # asking a GPU would stall it, so it skips the update itself
-            with torch.autocast(loss.device.type, enabled=False):
-                self._apply(torch.autograd.grad(loss, self.weights, materialize_grads=True), unless)
+        self.apply(gradients(loss, self.weights))
         return loss.detach()
 
     @torch.no_grad()
-    def _apply(self, gradients: Sequence[Tensor], unless: Tensor | None) -> None:
+    def apply(self, *parts: Sequence[Tensor], unless: Tensor | None = None) -> None:
+        """One step against the sum of these gradients. `unless` skips it, without a wait for a GPU's answer."""
         adam(
             self.weights,
-            [gradient.contiguous() for gradient in gradients],
+            [sum(others, first).contiguous() for first, *others in zip(*parts, strict=True)],
             self._means,
             self._squares,
             [],

@@ -1,21 +1,27 @@
 """RTSGAN (Pei et al., 2021): a GRU autoencoder, and a Wasserstein GAN among its codes."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, mse_loss
 
+from synthmark.nn.devices import side_by_side
 from synthmark.nn.layers import gradient_penalty, mlp
-from synthmark.nn.optimizer import Adam
+from synthmark.nn.optimizer import Adam, gradients
 from synthmark.nn.training import Phase
 from synthmark.nn.windows import WindowNetwork, Windows
 
 _PENALTY = 10.0
+_ENCODED_AT_ONCE, _MOST_CODES = 512, 100_000
 
 
 class RtsGan(WindowNetwork):
-    """A window's code is its summary s, and then each layer's last state."""
+    """A window's code is its summary s, and then each layer's last state. The GAN works on standardised codes."""
+
+    centre: Tensor
+    spread: Tensor
 
     def __init__(self, numbers: int, sizes: Sequence[int], window: int, hidden: int, layers: int) -> None:
         super().__init__(numbers, sizes, window)
@@ -24,6 +30,8 @@ class RtsGan(WindowNetwork):
         self.decoder, self.head = nn.GRU(self.width + hidden, hidden, layers), nn.Linear(hidden, self.width)
         self.generator = mlp([self.code] * 5, lambda width: [nn.LayerNorm(width), nn.LeakyReLU(0.2)])
         self.critic = mlp([self.code] * 3 + [1], lambda _: [nn.LeakyReLU(0.2)])
+        self.register_buffer("centre", torch.zeros(self.code))
+        self.register_buffer("spread", torch.ones(()))
 
     def encode(self, x: Tensor) -> Tensor:
         states, last = self.encoder(x)
@@ -44,30 +52,65 @@ class RtsGan(WindowNetwork):
         return mse_loss(self._decode(before, *self._unpacked(self.encode(x)))[0], x)
 
     def phases(
-        self, windows: Windows, batch_size: int, steps: int, iterations: int, critic_steps: int, learning_rate: float
+        self,
+        windows: Windows,
+        batch_size: int,
+        steps: int,
+        iterations: int,
+        critic_steps: int,
+        learning_rates: tuple[float, float],
     ) -> list[Phase]:
-        coder = Adam([self.encoder, self.summary, self.decoder, self.head], learning_rate)
-        forger, judge = (Adam([part], learning_rate, (0.5, 0.9)) for part in (self.generator, self.critic))
+        """The autoencoder takes `steps` at the first learning rate, and the GAN `iterations` at the second."""
+        coder = Adam([self.encoder, self.summary, self.decoder, self.head], learning_rates[0])
+        forger, judge = (Adam([part], learning_rates[1], (0.5, 0.9)) for part in (self.generator, self.critic))
+
+        codes: list[Tensor] = []
+
+        def share(x: Tensor, weight: float) -> tuple[Tensor, Sequence[Tensor]]:
+            error = weight * self._reconstruction(x)
+            return error.detach(), gradients(error, coder.weights)
 
         def autoencoding(batch: Tensor) -> dict[str, Tensor]:
-            return {"reconstruction": coder.descend(self._reconstruction(windows[batch]))}
+            halves = batch.chunk(1 if batch.is_cuda else 2)
+            jobs = [partial(share, windows[half], len(half) / len(batch)) for half in halves]
+            errors, parts = zip(*side_by_side(batch.device, *jobs), strict=True)
+            coder.apply(*parts)
+            return {"reconstruction": torch.stack(errors).sum()}
+
+        @torch.no_grad()
+        def encode_once() -> None:
+            found = torch.cat([self.encode(windows[batch]) for batch in picked.split(_ENCODED_AT_ONCE)])
+            self.centre.copy_(found.mean(0))
+            self.spread.copy_((found - self.centre).square().mean().sqrt() + 1e-6)
+            codes[:] = [(found - self.centre) / self.spread]
 
         def adversarial(batch: Tensor) -> dict[str, Tensor]:
-            for rows in batch.chunk(critic_steps):
-                with torch.no_grad():
-                    real, fake = self.encode(windows[rows]), self.generator(self.noise(len(rows), self.code)).float()
-                distance = self.critic(real).float().mean() - self.critic(fake).float().mean()
-                judge.descend(_PENALTY * gradient_penalty(self.critic, real, fake) - distance)
-            forger.descend(-self.critic(self.generator(self.noise(batch_size, self.code))).float().mean())
+            # The generator stands still while the critic learns, so its last batch serves its own step too.
+            for number, rows in enumerate(parts := batch.chunk(critic_steps), 1):
+                with torch.set_grad_enabled(number == len(parts)):
+                    real, fake = codes[0][rows], self.generator(self.noise(len(rows), self.code)).float()
+                on_real, on_fake = self.critic(torch.cat([real, fake.detach()])).float().chunk(2)
+                distance = on_real.mean() - on_fake.mean()
+                judge.descend(_PENALTY * gradient_penalty(self.critic, real, fake.detach()) - distance)
+            forger.descend(-self.critic(fake).float().mean())
             return {"distance": distance}
 
+        picked = torch.arange(0, len(windows), -(-len(windows) // _MOST_CODES), device=self.centre.device)
         return [
             Phase(autoencoding, [coder], len(windows), batch_size, steps, cost=3, anneal=True),
-            Phase(adversarial, [forger, judge], len(windows), critic_steps * batch_size, iterations, anneal=True),
+            Phase(
+                adversarial,
+                [forger, judge],
+                len(picked),
+                critic_steps * batch_size,
+                iterations,
+                anneal=True,
+                begin=encode_once,
+            ),
         ]
 
     def draw(self, n: int) -> tuple[Tensor]:
-        summary, state = self._unpacked(self.generator(self.noise(n, self.code)))
+        summary, state = self._unpacked(self.centre + self.spread * self.generator(self.noise(n, self.code)).float())
         steps = [summary.new_zeros(1, n, self.width)]
         for _ in range(self.window):
             step, state = self._decode(steps[-1], summary, state)

@@ -1,12 +1,15 @@
 """TimeGAN (Yoon et al., 2019), with the loss weights of its authors' experiments."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, softplus
 
-from synthmark.nn.optimizer import Adam
+from synthmark.nn.devices import side_by_side
+from synthmark.nn.optimizer import Adam, gradients
 from synthmark.nn.training import Phase
 from synthmark.nn.windows import WindowNetwork, Windows
 
@@ -39,6 +42,12 @@ def moment_loss(real: Tensor, fake: Tensor) -> Tensor:
     return (real_mean - mean).abs().mean() + ((real_variance + 1e-6).sqrt() - (variance + 1e-6).sqrt()).abs().mean()
 
 
+class _Side(NamedTuple):
+    gradients: Sequence[Tensor]
+    latents: list[Tensor]
+    losses: dict[str, Tensor]
+
+
 class TimeGan(WindowNetwork):
     def __init__(self, numbers: int, sizes: Sequence[int], window: int, hidden: int, layers: int) -> None:
         super().__init__(numbers, sizes, window)
@@ -69,10 +78,39 @@ class TimeGan(WindowNetwork):
         logits = self.discriminator(h)
         return softplus(-logits if is_real else logits).mean()
 
+    def _doubt_gradients(self, windows: Sequence[Tensor], is_real: bool) -> tuple[Tensor, Sequence[Tensor]]:
+        doubt = torch.stack([self._doubt(h, is_real) for h in windows]).sum()
+        return doubt.detach(), gradients(doubt, list(self.discriminator.parameters()))
+
+    def _fake_side(self, x: Tensor, noise: Tensor) -> _Side:
+        """The gradients of the generator and the supervisor, from the adversarial and moment losses."""
+        raw, latent = self._invent(noise)
+        adversarial = self._doubt(raw, True) + self._doubt(latent, True)
+        moments = moment_loss(x, self.activate(self.recovery(latent)))
+        found = gradients(
+            adversarial + _MOMENTS * moments, [*self.generator.parameters(), *self.supervisor.parameters()]
+        )
+        return _Side(found, [raw.detach(), latent.detach()], {"generator": adversarial, "moments": moments})
+
+    def _real_side(self, x: Tensor) -> _Side:
+        """The gradients of the embedder, the recovery and the supervisor, from one pass.
+
+        The supervisor's loss is a function of the one that the embedder has, so its gradient is a multiple.
+        """
+        h = self._embed(x)
+        error, supervision = self._reconstruction(x, h), self._supervision(h)
+        coder = [*self.embedder.parameters(), *self.recovery.parameters()]
+        found = gradients(
+            _RECONSTRUCTION * error + _EMBEDDER_SUPERVISION * supervision, [*coder, *self.supervisor.parameters()]
+        )
+        factor = _SUPERVISION / _EMBEDDER_SUPERVISION / (2 * supervision.detach().sqrt() + 1e-12)
+        scaled = [*found[: len(coder)], *(factor * gradient for gradient in found[len(coder) :])]
+        return _Side(scaled, [h.detach()], {"reconstruction": error, "supervision": supervision})
+
     def phases(self, windows: Windows, batch_size: int, iterations: int, learning_rate: float) -> list[Phase]:
         first_coder, coder = (Adam([self.embedder, self.recovery], learning_rate) for _ in range(2))
-        teacher, forger = Adam([self.supervisor], learning_rate), Adam([self.generator, self.supervisor], learning_rate)
-        judge = Adam([self.discriminator], learning_rate)
+        teacher, supervisor = (Adam([self.supervisor], learning_rate) for _ in range(2))
+        forger, judge = (Adam([part], learning_rate) for part in (self.generator, self.discriminator))
 
         def embedding(batch: Tensor) -> dict[str, Tensor]:
             error = self._reconstruction(x := windows[batch], self._embed(x))
@@ -84,31 +122,31 @@ class TimeGan(WindowNetwork):
                 h = self._embed(windows[batch])
             return {"supervised phase": teacher.descend(self._supervision(h))}
 
+        def generating(x: Tensor, earlier: _Side | None) -> tuple[_Side, _Side, Any]:
+            """Also judges this round's real latents, or else the `earlier` round's fake ones: that evens the two jobs."""
+
+            def real_job() -> Any:
+                real = self._real_side(x)
+                return real, self._doubt_gradients((earlier or real).latents, is_real=earlier is None)
+
+            fake, (real, judged) = side_by_side(
+                x.device, partial(self._fake_side, x, self._noise(batch_size)), real_job
+            )
+            forger.apply(fake.gradients[: len(forger.weights)])
+            coder.apply(real.gradients[: len(coder.weights)])
+            supervisor.apply(fake.gradients[len(forger.weights) :], real.gradients[len(coder.weights) :])
+            return fake, real, judged
+
         def joint(batch: Tensor) -> dict[str, Tensor]:
-            for x in (windows[batch[:batch_size]], windows[batch[-batch_size:]]):
-                raw, latent = self._invent(self._noise(batch_size))
-                adversarial = self._doubt(raw, True) + self._doubt(latent, True)
-                moments = moment_loss(x, self.activate(self.recovery(latent)))
-                supervision = self._supervision(self._embed(x).detach())
-                forger.descend(adversarial + _SUPERVISION * supervision.sqrt() + _MOMENTS * moments)
-                error = self._reconstruction(x, h := self._embed(x))
-                coder.descend(_RECONSTRUCTION * error + _EMBEDDER_SUPERVISION * self._supervision(h))
-            with torch.no_grad():
-                h, (raw, latent) = self._embed(x), self._invent(self._noise(batch_size))
-            doubt = self._doubt(h, True) + self._doubt(raw, False) + self._doubt(latent, False)
-            judge.descend(doubt, unless=doubt <= _GOOD_ENOUGH)
-            return {
-                "reconstruction": error,
-                "supervision": supervision,
-                "moments": moments,
-                "generator": adversarial,
-                "discriminator": doubt,
-            }
+            first, _, (on_real, from_real) = generating(windows[batch[:batch_size]], None)
+            fake, real, (on_fake, from_fake) = generating(windows[batch[-batch_size:]], first)
+            judge.apply(from_real, from_fake, unless=(doubt := on_real + on_fake) <= _GOOD_ENOUGH)
+            return {**real.losses, **fake.losses, "discriminator": doubt}
 
         return [
             Phase(embedding, [first_coder], len(windows), batch_size, iterations, cost=2),
             Phase(supervised, [teacher], len(windows), batch_size, iterations, cost=1),
-            Phase(joint, [coder, forger, judge], len(windows), 2 * batch_size, iterations, cost=14),
+            Phase(joint, [coder, supervisor, forger, judge], len(windows), 2 * batch_size, iterations, cost=12),
         ]
 
     def draw(self, n: int) -> tuple[Tensor]:
