@@ -27,6 +27,8 @@ from synthmark.cli.common import (
 
 class Study(StrEnum):
     pvsgen = "pvsgen"
+    driving = "driving"
+    battery = "battery"
     firefighters = "firefighters"
 
 

@@ -14,6 +14,8 @@ from synthmark.data.schema import prepare
 from synthmark.kernels import simulate_arima
 from synthmark.kernels.checks import Floats
 
+SIMULATION = "a seeded simulation"
+
 
 class Example(NamedTuple):
     frame: pd.DataFrame
@@ -138,4 +140,4 @@ def _simulated_sensors(n: int = 20_000) -> list[Sensor]:
         "accelerometer": 9 * regimes(400) + regimes(200) * (3 * np.sin(t / 8) + noise(0.8, sigma=0.4)),
         "gyroscope": regimes(200) * noise(1.8, -0.9, sigma=0.1),
     }
-    return [Sensor(kind, "a seeded simulation", [x]) for kind, x in series.items()]
+    return [Sensor(kind, SIMULATION, [x]) for kind, x in series.items()]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from synthmark.data.datasets import first_file
+from synthmark.data.datasets import SIMULATION, first_file
 from synthmark.data.files import read
 from synthmark.data.places import coordinates
 
@@ -83,7 +83,7 @@ def service(path: Path | None) -> Service:
         ]
     )
     years = (rows["start"].max() - rows["start"].min()).days / 365.25
-    return Service(calls, stations, rules, "a seeded simulation" if file is None else file.name, years)
+    return Service(calls, stations, rules, SIMULATION if file is None else file.name, years)
 
 
 def _simulated(n: int = 8000, areas: int = 24) -> pd.DataFrame:

@@ -125,9 +125,9 @@ class Generator:
         if schema.layout.kind != "series":
             raise ValueError("sample_windows needs a series, and this model was fitted on a table")
         self._require_room(n * length)
-        return self._windows(n, length, rng)
+        return self._draw_windows(n, length, rng)
 
-    def _windows(self, n: int, length: int, rng: np.random.Generator) -> Floats:
+    def _draw_windows(self, n: int, length: int, rng: np.random.Generator) -> Floats:
         schema = self._schema
         # Each run yields the windows that fit into it side by side, at random places.
         capacity = np.maximum(schema.lengths // length, 1)

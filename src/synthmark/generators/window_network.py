@@ -69,10 +69,10 @@ class WindowNetwork(Network):
         joined = join_windows(lambda n: self._outputs(n, rng)[0], self.window_, spans, rng, self._encoder.place)
         return self._encoder.decode(joined.steps, np.array([run.length for run in runs]), rng)
 
-    def _windows(self, n: int, length: int, rng: np.random.Generator) -> Floats:
+    def _draw_windows(self, n: int, length: int, rng: np.random.Generator) -> Floats:
         """The network's own, where they are long enough."""
         if not self._schema.modelled or length > self.window_:
-            return super()._windows(n, length, rng)
+            return super()._draw_windows(n, length, rng)
         steps = self._outputs(n, rng)[0][:, :length].reshape(n * length, -1)
         values = self._repaired(self._encoder.decode(steps, np.full(n, length), rng))
         return self._schema.numbers(values).reshape(n, length, -1)

@@ -123,7 +123,7 @@ class TimeGan(WindowNetwork):
             return {"supervised phase": teacher.descend(self._supervision(h))}
 
         def generating(x: Tensor, earlier: _Side | None) -> tuple[_Side, _Side, Any]:
-            """Also judges this round's real latents, or else the `earlier` round's fake ones: that evens the two jobs."""
+            """Also judges this round's real latents, or the `earlier` round's fake ones, to even out the jobs."""
 
             def real_job() -> Any:
                 real = self._real_side(x)
@@ -146,7 +146,15 @@ class TimeGan(WindowNetwork):
         return [
             Phase(embedding, [first_coder], len(windows), batch_size, iterations, cost=2),
             Phase(supervised, [teacher], len(windows), batch_size, iterations, cost=1),
-            Phase(joint, [coder, supervisor, forger, judge], len(windows), 2 * batch_size, iterations, cost=12),
+            Phase(
+                joint,
+                [coder, supervisor, forger, judge],
+                len(windows),
+                2 * batch_size,
+                iterations,
+                cost=12,
+                anneal=True,
+            ),
         ]
 
     def draw(self, n: int) -> tuple[Tensor]:

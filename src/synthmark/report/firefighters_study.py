@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from synthmark.report.drawing import MUTED, REAL, colour, grid, legend_above, log_scale, short
-from synthmark.report.page import Record, Section, Table, figure_text
+from synthmark.report.page import Record, Section, Table, beside, figure_text
 
 _DRAWS = {"quotas": "with quotas", "direct": "without quotas"}
 _CONTROLS = ("bootstrap", "independent")
@@ -19,9 +19,9 @@ def summary(record: Record) -> Table:
     rows = [
         [
             name,
-            _beside(row["quotas"]["rows"] / record["real"]["rows"], _paper_share(record, "kept", name), 2),
-            _beside(row["drawn"] / record["real"]["rows"], _paper_share(record, "drawn", name), 2),
-            _beside(row["quotas"]["coverage"], _paper(record, record["published"]["global"]["coverage"], name), 3),
+            beside(row["quotas"]["rows"] / record["real"]["rows"], _paper_share(record, "kept", name), 2),
+            beside(row["drawn"] / record["real"]["rows"], _paper_share(record, "drawn", name), 2),
+            beside(row["quotas"]["coverage"], _paper(record, record["published"]["global"]["coverage"], name), 3),
             figure_text(row["quotas"]["link_kept"], 2),
             *(figure_text(seconds, 2) for seconds in (row["fit_seconds"], *row["sample_seconds"])),
         ]
@@ -72,10 +72,6 @@ def sections(record: Record) -> Iterator[Section]:
         yield Section("Figure 6: vehicles sent, by type", "The types are our assumption.", figure=_sent(record))
 
 
-def _beside(ours: float, paper: float | None, digits: int) -> str:
-    return figure_text(ours, digits) + ("" if paper is None else f" ({figure_text(paper, digits)})")
-
-
 def _paper(record: Record, values: list[Any] | None, method: str) -> Any:
     return dict(zip(record["published"]["methods"], values or [], strict=False)).get(method)
 
@@ -91,7 +87,7 @@ def _rows(record: Record, label: str, path: Sequence[Any], paper: Record, digits
         [
             f"{label}, {words}",
             *(
-                _beside(reduce(getitem, [draw, *path], row), _paper(record, paper.get(draw), name), digits)
+                beside(reduce(getitem, [draw, *path], row), _paper(record, paper.get(draw), name), digits)
                 for name, row in record["methods"].items()
             ),
         ]
@@ -116,7 +112,7 @@ def _statistics(record: Record) -> Table:
             rows.append(
                 [
                     f"{statistic}, {name}",
-                    *(_beside(side["statistics"][v][statistic], theirs.get(v), 0) for v in variables),
+                    *(beside(side["statistics"][v][statistic], theirs.get(v), 0) for v in variables),
                 ]
             )
     return Table(["", *variables], rows, {i: "reference" for i, row in enumerate(rows) if row[0].endswith("real")})
@@ -174,7 +170,7 @@ def _dispatch(record: Record) -> Table:
     rows = []
     for name, side in _sides(record).items():
         ours, paper = side["dispatch"], record["published"]["in_use"].get(name, [None, None])
-        starts = [_beside(ours["at_starts"], paper[0], 2), _beside(ours["spread"], paper[1], 2)]
+        starts = [beside(ours["at_starts"], paper[0], 2), beside(ours["spread"], paper[1], 2)]
         rows.append([name, *starts, figure_text(ours["over_time"], 2), f"{ours['unserved']:,}"])
     return Table(
         ["Calls", "Mean at the starts", "Its spread", "Mean over time", "Unserved calls"], rows, {0: "reference"}

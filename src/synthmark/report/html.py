@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from jinja2 import Environment, PackageLoader
 
 from synthmark.metrics.catalogue import CATALOGUE
-from synthmark.report import figures, firefighters_study, pvsgen_study, tables
+from synthmark.report import battery_study, driving_study, figures, firefighters_study, pvsgen_study, tables
 from synthmark.report.drawing import data_uri, house_style
 from synthmark.report.page import Record, Section
 
-STUDIES = {"pvsgen": pvsgen_study, "firefighters": firefighters_study}
+STUDIES = {
+    "pvsgen": pvsgen_study,
+    "driving": driving_study,
+    "battery": battery_study,
+    "firefighters": firefighters_study,
+}
 _PICTURES = [
     (
         "traces",

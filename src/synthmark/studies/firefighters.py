@@ -38,10 +38,10 @@ def reproduce(
     city, (names, verdict) = service(data_path(data)), available(METHODS)
     real, epochs = city.calls, epochs or (FULL_EPOCHS if full else QUICK_EPOCHS)
     layout = {"kind": "table", "roles": {"incident": "category", "area": "category"}}
-    tasks = [
-        Task(name, run_trial, (_maker(name, epochs, device), real, layout, seed, [{}, {"quotas": "area"}]))
-        for name in names
-    ]
+    requests = [{}, {"quotas": "area"}]
+    tasks = {
+        name: Task(name, run_trial, (_maker(name, epochs, device), real, layout, seed, requests)) for name in names
+    }
     trials, judge = results_of(tasks, verdict), _Judge(city, seed)
     methods = {
         name: {

@@ -1,0 +1,34 @@
+import pytest
+
+from synthmark.data.recordings import RISK_COLUMNS, discharges, driving_events
+from synthmark.metrics.risk import RiskLevels
+from synthmark.studies import battery, driving
+
+
+def test_the_driving_study(tmp_path, monkeypatch):
+    monkeypatch.setattr(driving, "CONTROLS", ("shuffle",))
+    result = driving.reproduce(protocol=driving.Protocol((2, 5), 1, 5, 30, {"hidden": 4, "layers": 1}))
+    page, methods = result.save(tmp_path).read_text(), result.record["methods"]
+    assert all(words in page for words in ("Figure 10", "Figure 11", "Table 17", "reduced run", "accidents_onsite"))
+    assert "failed" not in result.verdict
+    assert methods["shuffle"]["detector_auc"] > 0.95
+    assert methods["trees"]["accuracy"][0] > 0.9 > methods["timegan"]["accuracy"][0]
+
+
+def test_the_battery_study(tmp_path):
+    result = battery.reproduce(protocol=battery.Protocol((1, 3), 1, 2, 60))
+    cell = result.record["cells"]["A"]
+    assert "Table 2" in result.save(tmp_path).read_text()
+    assert cell["timegan, 1"]["silhouette"][0] > 0.1 > cell["trees"]["silhouette"][0]
+
+
+def test_the_real_risk_shares_are_the_papers(data_dir):
+    points = driving_events(data_dir)[0][RISK_COLUMNS].to_numpy(float)
+    levels = RiskLevels(points).of(points)
+    assert [100 * (levels == i).mean() for i in range(4)] == pytest.approx(driving.PUBLISHED_SHARES["real"], abs=1.5)
+
+
+def test_the_nasa_cells_are_read(data_dir):
+    assert {name: cell.shape[1] for name, cell in discharges(data_dir)[0].items()} == dict.fromkeys(
+        ["B0005", "B0025", "B0026", "B0027", "B0028"], 6
+    )
