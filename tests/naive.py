@@ -147,3 +147,24 @@ def dispatch(starts, durations, places, needs, stations, fleet):
                         back[station][kind][vehicle] = now + durations[call]
                         sent[call][kind] += 1
     return in_use, sent
+
+
+def transition_matrix(states, n_states, entities=None):
+    counts = np.zeros((n_states, n_states))
+    for t in range(1, len(states)):
+        if entities is None or entities[t] == entities[t - 1]:
+            counts[states[t - 1], states[t]] += 1
+    return np.array([row / row.sum() if row.any() else np.eye(n_states)[i] for i, row in enumerate(counts)])
+
+
+def augment(x, edges, transitions, values, n, horizon, rng):
+    """Vectorised over rows, a column at a time."""
+    parents, steps, out = np.arange(n) % len(x), np.arange(n) // len(x) % horizon, np.empty((n, x.shape[1]))
+    for j, (column, cuts, chain) in enumerate(zip(x.T, edges, transitions, strict=True)):
+        ends = np.array([np.linalg.matrix_power(chain, h + 1) for h in range(horizon)]).cumsum(axis=2)
+        states = np.searchsorted(cuts, column, "right")[parents]
+        reached = (ends[steps, states, :-1] <= rng.random((n, 1))).sum(axis=1)
+        out[:, j] = np.where(
+            reached == states, column[parents], values[j, reached, rng.integers(values.shape[2], size=n)]
+        )
+    return out

@@ -36,6 +36,19 @@ def calls(n):
     return rng.exponential(15, n).cumsum(), rng.gamma(2, 30, n), rng.random((n, 2)), needs, rng.random((84, 2)), fleet
 
 
+def chain(n, stickiness=0.9):
+    """Twenty states, each kept from the last step with the given chance."""
+    rng = np.random.default_rng(0)
+    return rng.integers(20, size=n + 1)[np.cumsum(rng.random(n) >= stickiness)]
+
+
+def events(n, columns, seed=0):
+    """A stream in which about 4% of the steps are rare."""
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([np.convolve(rng.normal(size=n + 29), 0.9 ** np.arange(30), "valid") for _ in range(columns)])
+    return x, x[:, 0] + np.abs(x[:, 1]) + rng.normal(size=n) > 7
+
+
 def log(n, seed=0):
     t, rng = np.arange(n), np.random.default_rng(seed)
     drift = np.convolve(rng.normal(size=n + 59), 0.93 ** np.arange(60), "valid")

@@ -2,7 +2,7 @@ import numpy as np
 
 from synthmark import kernels as k
 
-from .common import VERSION, arma_series, calls, error, steps
+from .common import VERSION, arma_series, calls, chain, error, steps
 
 
 class _Kernel:
@@ -82,6 +82,27 @@ class Dispatch(_Kernel):
         inputs = calls(n)
         self.call = lambda: k.dispatch(*inputs)
         k.dispatch(*calls(9))
+
+
+class Markov(_Kernel):
+    params = [["bin_states", "transition_matrix", "transition_power", "augment"], [10**6, 10**7]]
+
+    def setup(self, kernel, n):
+        rng, edges = np.random.default_rng(0), np.tile(np.linspace(0.05, 0.95, 19), (10, 1))
+        arguments = {
+            "bin_states": lambda: (rng.random(n), edges[0]),
+            "transition_matrix": lambda: (chain(n), 20),
+            "transition_power": lambda: (rng.dirichlet(np.ones(16), (n // 256, 16)), 50),
+            "augment": lambda: (
+                rng.random((100, 10)),
+                edges,
+                rng.dirichlet(np.ones(20), (10, 20)),
+                rng.random((10, 20, 64)),
+                n // 10,
+            ),
+        }[kernel]()
+        self.call = lambda: getattr(k, kernel)(*arguments)
+        self.call()  # Numba loads on first use
 
 
 def track_arima_forecast_error():

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from synthmark.data.files import read as read
     from synthmark.generators.registry import generator as generator
-    from synthmark.generators.registry import load as load
     from synthmark.generators.registry import methods as methods
     from synthmark.harness.comparison import compare as compare
     from synthmark.harness.evaluation import evaluate as evaluate
+    from synthmark.harness.loading import load as load
     from synthmark.metrics.response import simulate_dispatch as simulate_dispatch
 
 # Imported on first use, so that the kernels and `--help` start without pandas.
@@ -17,7 +17,7 @@ _HOMES = {
     "compare": "harness.comparison",
     "evaluate": "harness.evaluation",
     "generator": "generators.registry",
-    "load": "generators.registry",
+    "load": "harness.loading",
     "methods": "generators.registry",
     "read": "data.files",
     "simulate_dispatch": "metrics.response",
@@ -28,7 +28,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
-    if name in ("kernels", "metrics"):
+    if name in ("kernels", "metrics", "streams"):
         return import_module(f"{__name__}.{name}")
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
@@ -36,4 +36,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "kernels", "metrics", "__version__"]
+    return [*__all__, "kernels", "metrics", "streams", "__version__"]

@@ -94,6 +94,8 @@ def generate(
                 "not apply"
             )
         model = sm.load(file, device=device)
+        if not hasattr(model, "sample"):
+            raise ValueError(f"{file} holds a classifier, which generates nothing")
     else:
         model = sm.generator(method or DEFAULT_METHOD, **{"random_state": seed, "time_limit": time_limit, **options})
         model.use_device(device)

@@ -13,9 +13,11 @@ from synthmark.cli.common import (
     DayFirst,
     Decimal,
     Device,
+    Entity,
     Folder,
     Missing,
     Seed,
+    Time,
     command,
     finish,
     reader,
@@ -30,6 +32,7 @@ class Study(StrEnum):
     driving = "driving"
     battery = "battery"
     firefighters = "firefighters"
+    dsn = "dsn"
 
 
 @command
@@ -43,12 +46,35 @@ def reproduce(
     output: Folder = REPORT_FOLDER,
     seed: Seed = 0,
     device: Device = "auto",
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="dsn: the column of your own stream to predict.")
+    ] = None,
+    rule: Annotated[str | None, typer.Option(help="dsn: what is rare: labels, values or changes.")] = None,
+    detrend: Annotated[
+        int | None, typer.Option(min=1, metavar="STEPS", help="dsn: subtract a trailing median.")
+    ] = None,
+    training_share: Annotated[float | None, typer.Option(help="dsn: the earlier part's share.  [default: 0.8]")] = None,
+    time: Time = None,
+    entity: Entity = None,
 ) -> None:
     """Run a paper's experiments, and show our figures beside its own."""
     from synthmark.report.html import STUDIES
 
     require_folder(output, data)
-    result = import_module(f"synthmark.studies.{study}").reproduce(data, full=full, seed=seed or 0, device=device)
+    given = {
+        "target": target,
+        "rule": rule,
+        "detrend": detrend,
+        "training_share": training_share,
+        "time": time,
+        "entity": entity,
+    }
+    stream = {name: value for name, value in given.items() if value is not None}
+    if stream and study != Study.dsn:
+        raise ValueError(f"--{next(iter(stream)).replace('_', '-')} is for the dsn study only")
+    result = import_module(f"synthmark.studies.{study}").reproduce(
+        data, full=full, seed=seed or 0, device=device, **stream
+    )
     say(result.record["data"]["name"] + ".")
     finish(result, output, [STUDIES[study].summary(result.record)])
 

@@ -1,12 +1,14 @@
 """Yardsticks that show what a score can and cannot see. They hold the real data."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from synthmark.data.gaps import bridge
 from synthmark.data.schema import Encoded, Run
 from synthmark.generators.base import Generator
+from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.fft_plans import irfft, rfft
 from synthmark.runtime.deadline import Deadline
@@ -47,13 +49,21 @@ class Independent(Control):
         return np.take_along_axis(real, rng.integers(len(real), size=(n, real.shape[1])), axis=0)
 
 
+@dataclass(kw_only=True, eq=False)
 class Shuffle(Control):
-    """Whole rows in random order."""
+    """Whole rows in random order, or with `span` only within stretches of so many steps."""
 
     name = "shuffle"
 
+    span: int | None = None
+
+    def _check_options(self) -> None:
+        if self.span is not None:
+            checks.whole(self.span, "span", 2)
+
     def _redraw(self, real: Floats, n: int, rng: np.random.Generator) -> Floats:
-        return real[np.concatenate([rng.permutation(len(real)) for _ in range(-(-n // len(real)))])[:n]]
+        rounds, rows = np.divmod(np.arange(-(-n // len(real)) * len(real)), len(real))
+        return real[rows[np.lexsort((rng.random(len(rows)), rows // (self.span or len(real)), rounds))][:n]]
 
 
 class Phase(Control):

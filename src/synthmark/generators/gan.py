@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from synthmark.generators.network import MAX_UNITS
 from synthmark.generators.table_network import TableNetwork
 from synthmark.kernels import checks
 
@@ -17,7 +16,7 @@ class Gan(TableNetwork):
 
     def _check_options(self) -> None:
         super()._check_options()
-        checks.whole(self.latent, "latent", 1, MAX_UNITS)
+        checks.whole(self.latent, "latent", 1, checks.MAX_UNITS)
 
     def _build(self) -> Any:
         from synthmark.nn import gan

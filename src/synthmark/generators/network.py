@@ -16,8 +16,6 @@ from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import seed_from
 from synthmark.runtime.threads import spans
 
-MAX_UNITS, MAX_LAYERS = 4096, 16
-
 
 @dataclass(kw_only=True, eq=False)
 class Network(Generator):
@@ -108,9 +106,3 @@ class Network(Generator):
         with seeded(0, pick_device("cpu")):  # building draws first weights, which must not move the user's own stream
             self._network, self.history_ = self._build(), state["history"]
         from_arrays(self._network, state["weights"])
-
-
-def check_widths(widths: Any, name: str) -> tuple[int, ...]:
-    if not isinstance(widths, list | tuple) or not 0 < len(widths) <= MAX_LAYERS:
-        raise ValueError(f"{name} must list the widths of 1 to {MAX_LAYERS} layers, such as (256, 256); got {widths!r}")
-    return tuple(checks.whole(width, name, 1, MAX_UNITS) for width in widths)

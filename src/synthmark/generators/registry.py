@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from synthmark.data.files import FilePath
     from synthmark.generators.base import Generator
 
 TABLE, SERIES, BOTH = ("table",), ("series",), ("table", "series")
@@ -75,14 +74,3 @@ def generator(name: str, preset: str | None = None, **options: Any) -> "Generato
     if preset is not None and preset not in factory.presets:
         raise ValueError(f"{method.name} has no preset {preset!r}; it has {', '.join(factory.presets) or 'none'}")
     return factory(**{**factory.presets.get(preset, {}), **options})
-
-
-def load(path: "FilePath", *, device: str = "auto") -> "Generator":
-    """A generator that `save` wrote, ready to sample."""
-    from synthmark.data.model_file import load_state
-
-    state = load_state(path)
-    try:
-        return generator(state["method"], **state["options"]).restore(state).use_device(device)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is not a sound synthmark model: {error}") from None

@@ -27,6 +27,8 @@ class RtsGan(WindowNetwork):
         }
     )
 
+    hidden: int = 48
+    layers: int = 2
     epochs: int | None = None
     critic_steps: int = 2
     learning_rate: float = 3e-3

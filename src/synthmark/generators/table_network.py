@@ -8,7 +8,7 @@ import numpy as np
 
 from synthmark.data.encoders import TableEncoder
 from synthmark.data.schema import Encoded, Run
-from synthmark.generators.network import Network, check_widths
+from synthmark.generators.network import Network
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
@@ -37,7 +37,7 @@ class TableNetwork(Network):
         if self.epochs is not None:
             checks.whole(self.epochs, "epochs", 1)
         checks.whole(self.batch_size, "batch_size", 2, 2**20)
-        self.hidden = check_widths(self.hidden, "hidden")
+        self.hidden = checks.widths(self.hidden, "hidden")
         self.periodic = list(self.periodic) if isinstance(self.periodic, list | tuple) else [self.periodic]
 
     def _position(self, name: Hashable, option: str) -> int:

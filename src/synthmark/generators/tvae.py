@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from synthmark.generators.network import MAX_UNITS
 from synthmark.generators.table_network import TableNetwork
 from synthmark.kernels import checks
 
@@ -22,7 +21,7 @@ class Tvae(TableNetwork):
 
     def _check_options(self) -> None:
         super()._check_options()
-        checks.whole(self.latent, "latent", 1, MAX_UNITS)
+        checks.whole(self.latent, "latent", 1, checks.MAX_UNITS)
         checks.non_negative(self.reconstruction_weight, "reconstruction_weight")
 
     def _build(self) -> Any:

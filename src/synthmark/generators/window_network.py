@@ -11,7 +11,7 @@ from synthmark.data import splits
 from synthmark.data.joining import join_windows
 from synthmark.data.schema import Encoded, Run
 from synthmark.data.window_encoder import WindowEncoder
-from synthmark.generators.network import MAX_LAYERS, MAX_UNITS, Network
+from synthmark.generators.network import Network
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
@@ -33,8 +33,8 @@ class WindowNetwork(Network):
         super()._check_options()
         if self.window is not None:
             checks.whole(self.window, "window", 2, MAX_WINDOW)
-        checks.whole(self.hidden, "hidden", 1, MAX_UNITS)
-        checks.whole(self.layers, "layers", 1, MAX_LAYERS)
+        checks.whole(self.hidden, "hidden", 1, checks.MAX_UNITS)
+        checks.whole(self.layers, "layers", 1, checks.MAX_LAYERS)
         checks.whole(self.batch_size, "batch_size", 1, 2**16)
         checks.whole(self.iterations, "iterations", 1)
 

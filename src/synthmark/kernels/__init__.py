@@ -4,6 +4,7 @@ from synthmark.kernels.arima import auto_arima, fit_arima
 from synthmark.kernels.arima_model import ArimaModel
 from synthmark.kernels.batch import SeriesError, SeriesWarning
 from synthmark.kernels.fleet import dispatch
+from synthmark.kernels.markov import augment, bin_states, transition_matrix, transition_power
 from synthmark.kernels.pairwise import dunn, knn, mmd, prdc, silhouette
 from synthmark.kernels.segmentation import binseg, binseg_batch
 from synthmark.kernels.simulation import filter_arima, simulate_arima
@@ -14,7 +15,9 @@ __all__ = [
     "ArimaModel",
     "SeriesError",
     "SeriesWarning",
+    "augment",
     "auto_arima",
+    "bin_states",
     "binseg",
     "binseg_batch",
     "dispatch",
@@ -30,4 +33,6 @@ __all__ = [
     "set_threads",
     "silhouette",
     "simulate_arima",
+    "transition_matrix",
+    "transition_power",
 ]

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+MAX_UNITS, MAX_LAYERS = 4096, 16  # of a network
 
 
-def floats(value: ArrayLike, name: str, ndims: tuple[int, ...], *, allow_empty: bool = False) -> Floats:
+def floats(value: ArrayLike, name: str, ndims: tuple[int, ...] | None, *, allow_empty: bool = False) -> Floats:
     """A C-contiguous float64 array, which may be the caller's own: never write to it."""
     if type(value) is not np.ndarray and hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked values")
@@ -21,7 +22,7 @@ def floats(value: ArrayLike, name: str, ndims: tuple[int, ...], *, allow_empty: 
         array = np.asarray(array, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
-    if array.ndim not in ndims:
+    if ndims and array.ndim not in ndims:
         raise ValueError(f"{name} must be {' or '.join(f'{d}-D' for d in ndims)}; its shape is {array.shape}")
     if array.size == 0 and not allow_empty:
         raise ValueError(f"{name} is empty")
@@ -60,10 +61,23 @@ def non_negative(value: Any, name: str) -> float:
     return float(value)
 
 
-def counts(value: ArrayLike, name: str, ndims: tuple[int, ...]) -> NDArray[np.int64]:
-    """Whole numbers from 0, as a C-contiguous int64 array, which may be the caller's own."""
-    is_plain = type(value) is np.ndarray and value.dtype.kind in "iub" and value.ndim in ndims
+def integers(value: ArrayLike, name: str, ndims: tuple[int, ...]) -> NDArray[np.int64]:
+    """A C-contiguous int64 array, which may be the caller's own."""
+    is_plain = type(value) is np.ndarray and np.can_cast(value.dtype, np.int64) and value.ndim in ndims
     array = np.asarray(value) if is_plain else finite_floats(value, name, ndims, allow_empty=True)
-    if array.size and (array.min() < 0 or array.max() > 2**53 or not (is_plain or (array % 1 == 0).all())):
-        raise ValueError(f"{name} must hold whole numbers from 0")
+    if not is_plain and not ((array % 1 == 0) & (np.abs(array) <= 2**53)).all():
+        raise ValueError(f"{name} must hold whole numbers")
     return np.require(array, np.int64, ["C", "A"])
+
+
+def counts(value: ArrayLike, name: str, ndims: tuple[int, ...]) -> NDArray[np.int64]:
+    array = integers(value, name, ndims)
+    if array.min(initial=0) < 0:
+        raise ValueError(f"{name} must not be negative")
+    return array
+
+
+def widths(value: Any, name: str) -> tuple[int, ...]:
+    if not isinstance(value, list | tuple) or not 0 < len(value) <= MAX_LAYERS:
+        raise ValueError(f"{name} must list the widths of 1 to {MAX_LAYERS} layers, such as (256, 256); got {value!r}")
+    return tuple(whole(width, name, 1, MAX_UNITS) for width in value)

@@ -64,3 +64,13 @@ class Adam:
             eps=1e-8,
             maximize=False,
         )
+
+
+class Sgd(Adam):
+    """Plain gradient descent, behind the same calls."""
+
+    @torch.no_grad()
+    def apply(self, *parts: Sequence[Tensor], unless: Tensor | None = None) -> None:
+        rate = self._rate if unless is None else self._rate * ~unless
+        for weight, *found in zip(self.weights, *parts, strict=True):
+            weight -= rate * sum(found)

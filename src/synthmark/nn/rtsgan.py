@@ -22,6 +22,7 @@ class RtsGan(WindowNetwork):
 
     centre: Tensor
     spread: Tensor
+    mixing: Tensor
 
     def __init__(self, numbers: int, sizes: Sequence[int], window: int, hidden: int, layers: int) -> None:
         super().__init__(numbers, sizes, window)
@@ -29,14 +30,22 @@ class RtsGan(WindowNetwork):
         self.encoder, self.summary = nn.GRU(self.width, hidden, layers), nn.Linear(3 * hidden, hidden)
         self.decoder, self.head = nn.GRU(self.width + hidden, hidden, layers), nn.Linear(hidden, self.width)
         self.generator = mlp([self.code] * 5, lambda width: [nn.LayerNorm(width), nn.LeakyReLU(0.2)])
+        for weight in self.generator[-1].parameters():
+            nn.init.zeros_(weight)
         self.critic = mlp([self.code] * 3 + [1], lambda _: [nn.LeakyReLU(0.2)])
         self.register_buffer("centre", torch.zeros(self.code))
         self.register_buffer("spread", torch.ones(()))
+        self.register_buffer("mixing", torch.eye(self.code))
 
     def encode(self, x: Tensor) -> Tensor:
         states, last = self.encoder(x)
         summary = leaky_relu(self.summary(torch.cat([states.mean(0), states.amax(0), states[-1]], 1)), 0.2)
         return torch.cat([summary.float(), *last.float()], 1)
+
+    def _invent(self, n: int) -> Tensor:
+        """The noise also skips the layers, so that training starts near a Gaussian fitted to the codes."""
+        noise = self.noise(n, self.code)
+        return (noise @ self.mixing).float() + self.generator(noise).float()
 
     def _unpacked(self, codes: Tensor) -> tuple[Tensor, Tensor]:
         parts = codes.float().view(len(codes), -1, self.hidden).transpose(0, 1)
@@ -83,12 +92,14 @@ class RtsGan(WindowNetwork):
             self.centre.copy_(found.mean(0))
             self.spread.copy_((found - self.centre).square().mean().sqrt() + 1e-6)
             codes[:] = [(found - self.centre) / self.spread]
+            variances, axes = torch.linalg.eigh(codes[0].double().T @ codes[0].double() / len(found))
+            self.mixing.copy_((axes * variances.clamp_min(0).sqrt()).T)
 
         def adversarial(batch: Tensor) -> dict[str, Tensor]:
             # The generator stands still while the critic learns, so its last batch serves its own step too.
             for number, rows in enumerate(parts := batch.chunk(critic_steps), 1):
                 with torch.set_grad_enabled(number == len(parts)):
-                    real, fake = codes[0][rows], self.generator(self.noise(len(rows), self.code)).float()
+                    real, fake = codes[0][rows], self._invent(len(rows))
                 on_real, on_fake = self.critic(torch.cat([real, fake.detach()])).float().chunk(2)
                 distance = on_real.mean() - on_fake.mean()
                 judge.descend(_PENALTY * gradient_penalty(self.critic, real, fake.detach()) - distance)
@@ -110,7 +121,7 @@ class RtsGan(WindowNetwork):
         ]
 
     def draw(self, n: int) -> tuple[Tensor]:
-        summary, state = self._unpacked(self.centre + self.spread * self.generator(self.noise(n, self.code)).float())
+        summary, state = self._unpacked(self.centre + self.spread * self._invent(n))
         steps = [summary.new_zeros(1, n, self.width)]
         for _ in range(self.window):
             step, state = self._decode(steps[-1], summary, state)

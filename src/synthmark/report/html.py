@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jinja2 import Environment, PackageLoader
 
 from synthmark.metrics.catalogue import CATALOGUE
-from synthmark.report import battery_study, driving_study, figures, firefighters_study, pvsgen_study, tables
+from synthmark.report import battery_study, driving_study, dsn_study, figures, firefighters_study, pvsgen_study, tables
 from synthmark.report.drawing import data_uri, house_style
 from synthmark.report.page import Record, Section
 
@@ -14,6 +14,7 @@ STUDIES = {
     "driving": driving_study,
     "battery": battery_study,
     "firefighters": firefighters_study,
+    "dsn": dsn_study,
 }
 _PICTURES = [
     (

@@ -64,7 +64,7 @@ def reproduce(
 
     def maker(name: str, iterations: int = final) -> "partial[Any]":
         if name not in GANS:
-            return partial(generator, name)
+            return partial(generator, name, span=splits.WINDOW) if name == "shuffle" else partial(generator, name)
         epochs = {"epochs": max(iterations // 5, 1)} if name == "rtsgan" else {}  # the paper's proportion
         return partial(generator, name, "driving", iterations=iterations, device=device, **epochs, **protocol.options)
 
@@ -188,7 +188,8 @@ def _what_the_scores_miss(methods: dict[str, Any]) -> list[str]:
     ]
     if "shuffle" in methods:
         lines.append(
-            f"Real steps in random order have a discriminative score of {methods['shuffle']['discriminative'][0]:.3f}."
+            f"Real steps, shuffled within each {splits.WINDOW}, have a discriminative score of "
+            f"{methods['shuffle']['discriminative'][0]:.3f}."
         )
     return lines
 

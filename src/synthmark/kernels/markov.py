@@ -1,0 +1,136 @@
+"""Markov chains over binned values, and the temporal augmentation that is built on them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from synthmark.kernels import checks
+from synthmark.kernels.checks import Floats
+from synthmark.runtime.seeds import RandomState, seed_from
+from synthmark.runtime.threads import get_threads, parallel_map, spans
+
+MAX_TABLE = 2**28  # entries of all transition matrices together: 2 GiB
+_CELLS_PER_JOB = 1 << 18
+_PRODUCTS_PER_JOB = 3_000_000
+_LARGEST_SMALL_MATRIX = 64  # past it, BLAS is quicker
+
+
+def bin_states(x: ArrayLike, edges: ArrayLike) -> np.ndarray:
+    """Each value's state: how many edges are at or below it. x is (n,) with edges (m,), or (n, d) with (d, m)."""
+    values, cuts = (
+        checks.finite_floats(x, "x", (1, 2), allow_empty=True),
+        checks.floats(edges, "edges", (1, 2), allow_empty=True),
+    )
+    if cuts.shape[:-1] != values.shape[1:]:
+        raise ValueError(
+            f"edges must have a row for each column of x; their shapes are {cuts.shape} and {values.shape}"
+        )
+    if np.isnan(cuts).any() or (cuts[..., 1:] < cuts[..., :-1]).any():
+        raise ValueError("edges must be sorted")
+    from synthmark.kernels._markov_loops import bin_values
+
+    states, cuts = np.empty(values.shape, np.int64), np.atleast_2d(cuts)
+    rows, out = values.reshape(len(values), len(cuts)), states.reshape(len(values), len(cuts))
+    parallel_map(
+        lambda span: bin_values(rows[span], cuts, out[span]), spans(len(rows), _CELLS_PER_JOB // max(len(cuts), 1))
+    )
+    return states
+
+
+def transition_matrix(states: ArrayLike, n_states: int, *, entities: ArrayLike | None = None) -> Floats:
+    """The chance of each move in one step. Rows sum to 1, and a state that is never left stays where it is.
+
+    (n, d) states give d matrices. With a label for each row in `entities`, no move counts where the label changes.
+    """
+    size, codes = checks.whole(n_states, "n_states", 1), checks.integers(states, "states", (1, 2))
+    rows = codes[:, None] if codes.ndim == 1 else codes
+    if rows.shape[1] * size**2 > MAX_TABLE:
+        raise ValueError(f"n_states={size:,} gives more than the limit of {MAX_TABLE:,} entries")
+    labels = np.zeros(0, np.int64)
+    if entities is not None:
+        names = np.asarray(entities)
+        if names.shape != (len(rows),):
+            raise ValueError(
+                f"entities must have one label for each of the {len(rows):,} rows; its shape is {names.shape}"
+            )
+        labels = np.cumsum(np.r_[False, names[1:] != names[:-1]])
+    from synthmark.kernels._markov_loops import count_transitions
+
+    def count(job: int) -> np.ndarray:
+        counts = np.zeros((rows.shape[1], size, size), np.int64)
+        stop = len(rows) * (job + 1) // jobs
+        for start in range(len(rows) * job // jobs, stop, block):  # a block stays in the cache for all its columns
+            span = slice(start, min(start + block, stop) + 1)
+            if not count_transitions(rows[span], labels[span], counts):
+                raise ValueError(f"states must be from 0 to {size - 1}; they run from {rows.min()} to {rows.max()}")
+        return counts
+
+    block = max(_CELLS_PER_JOB // max(rows.shape[1], 1), 1)
+    jobs = min(get_threads(), len(rows) // max(block, 4 * size**2) + 1)
+    counts = np.sum(parallel_map(count, range(jobs)), axis=0)
+    diagonal = np.arange(size)
+    counts[:, diagonal, diagonal] += ~counts.any(axis=2)
+    matrices = counts / counts.sum(axis=2, keepdims=True)
+    return matrices[0] if codes.ndim == 1 else matrices
+
+
+def transition_power(matrix: ArrayLike, m: int) -> Floats:
+    """The chances after m steps, for one matrix or a batch (..., s, s)."""
+    power, matrices = checks.whole(m, "m"), checks.floats(matrix, "matrix", None, allow_empty=True)
+    if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
+        raise ValueError(f"matrix must be square in its last two axes; its shape is {matrices.shape}")
+    size = matrices.shape[-1]
+    if power == 0 or matrices.size == 0 or size > _LARGEST_SMALL_MATRIX:
+        checks.require_finite(matrices, "matrix")
+        return np.array(np.linalg.matrix_power(matrices, power))
+    from synthmark.kernels._markov_loops import raise_matrices
+
+    batch = matrices.reshape(-1, size, size)
+    out = np.empty_like(batch)
+    least = _PRODUCTS_PER_JOB // (max(size, 8) ** 3 * power.bit_length()) + 1
+    jobs = spans(len(batch), max(-(-len(batch) // get_threads()), least))
+    if not all(parallel_map(lambda span: raise_matrices(batch[span], power, out[span]), jobs)):
+        checks.require_finite(matrices, "matrix")
+    return out.reshape(matrices.shape)
+
+
+def augment(
+    x: ArrayLike,
+    edges: ArrayLike,
+    transitions: ArrayLike,
+    values: ArrayLike,
+    n: int,
+    *,
+    horizon: int = 1,
+    likeliest: bool = False,
+    random_state: RandomState = None,
+) -> Floats:
+    """n rows that look 1 to `horizon` steps ahead of the rows of x, each column by its own chain.
+
+    `edges` (d, s - 1) part the states, and `values` (d, s, q) has typical values of each, sorted. Row i comes from
+    row i % len(x). A value that stays in its state is kept, and one that moves takes any of the new state's. With
+    `likeliest`, each takes the middle one of its likeliest state.
+    """
+    rows, chains = checks.finite_floats(x, "x", (2,)), checks.finite_floats(transitions, "transitions", (3,))
+    table, cuts = checks.finite_floats(values, "values", (3,)), checks.floats(edges, "edges", (2,), allow_empty=True)
+    columns, size, n = rows.shape[1], cuts.shape[1] + 1, checks.whole(n, "n", 0, 2**31 // rows.shape[1])
+    if chains.shape != (columns, size, size) or table.shape[:2] != (columns, size):
+        raise ValueError(
+            f"with {columns} columns of {size} states, transitions cannot be {chains.shape} and values {table.shape}"
+        )
+    if chains.min() < 0 or np.abs(chains.sum(axis=2) - 1).max() > 1e-6:
+        raise ValueError("each row of transitions must hold chances that sum to 1")
+    horizon = checks.whole(horizon, "horizon", 1, MAX_TABLE // chains.size)
+    powers = np.array([transition_power(chains, step + 1) for step in range(min(horizon, n // len(rows) + 1))])
+    states = bin_states(rows, cuts)
+    if likeliest:
+        middles, at = table[:, :, table.shape[2] // 2], np.arange(columns)
+        return np.resize(middles[at, powers.argmax(axis=3)[:, at, states]], (n, columns))
+    from synthmark.kernels._markov_loops import draw_ahead
+
+    ends, seed, out = powers.cumsum(axis=3), np.uint64(seed_from(random_state)), np.empty((n, columns))
+    ends /= ends[..., -1:]
+    parallel_map(
+        lambda span: draw_ahead(rows, states, ends, table, span.start, seed, out[span]),
+        spans(n, _CELLS_PER_JOB // 8 // columns),
+    )
+    return out

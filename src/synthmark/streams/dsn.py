@@ -1,0 +1,292 @@
+"""The dynamic separation network as a scikit-learn classifier. Only fitting needs torch."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from synthmark.data.files import FilePath
+from synthmark.data.model_file import save_state
+from synthmark.kernels import checks
+from synthmark.kernels.checks import Floats
+from synthmark.nn.availability import require_torch
+from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.seeds import RandomState, rng_from, seed_from
+from synthmark.runtime.threads import spans
+from synthmark.streams.tam import TAM, require_classes
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {
+        "tam": "likeliest",
+        "horizon": 10,
+        "real_share": 0.0,
+        "separation": 1.0,
+        "optimizer": "sgd",
+        "learning_rate": 0.001,
+        "batch_size": 20,
+        "steps": 5000,
+        "dropout": 0.0,
+        "sparsity": 0.0,
+    }
+}
+RECENT_ROWS, OLDER_RARE_ROWS = 20_000, 5000  # what partial_fit remembers
+_MOST_VERSIONS, _AUGMENTED_CELLS = 50, 20_000_000
+_ROWS_PER_UPDATE, _UPDATE_RATE = 50, 0.1
+
+
+class _Rows(NamedTuple):
+    x: Floats
+    codes: np.ndarray
+    entities: np.ndarray
+
+
+class DSNClassifier(ClassifierMixin, BaseEstimator):
+    """For rare events in rows that are in time order. The largest class is the normal one.
+
+    For the ablation, `tam=None` removes the augmentation, `vdm=False` fixes the variance factor at 1, and
+    `separation=0` removes that loss. `coefficient` is the paper's λ. With `balance`, the probabilities are those of
+    equally common classes, which suits balanced accuracy.
+    """
+
+    n_samples_seen_: int
+    history_: dict[str, list[float]]
+    _learned: np.ndarray  # by class: whether the network has been trained on it
+    _rows_at_start: int
+
+    def __init__(
+        self,
+        *,
+        tam: str | None = "drawn",
+        vdm: bool = True,
+        separation: float = 0.003,
+        coefficient: float = 10.0,
+        states: int = 20,
+        horizon: int = 1,
+        real_share: float = 0.8,
+        balance: bool = True,
+        hidden: Sequence[int] = (64, 128, 256),
+        dropout: float = 0.1,
+        steps: int = 400,
+        batch_size: int = 256,
+        optimizer: str = "adam",
+        learning_rate: float = 5e-3,
+        weight_decay: float = 1e-3,
+        sparsity: float = 0.03,
+        time_limit: float | None = None,
+        device: str = "auto",
+        random_state: RandomState = None,
+    ) -> None:
+        self.tam = tam
+        self.vdm = vdm
+        self.separation = separation
+        self.coefficient = coefficient
+        self.states = states
+        self.horizon = horizon
+        self.real_share = real_share
+        self.balance = balance
+        self.hidden = hidden
+        self.dropout = dropout
+        self.steps = steps
+        self.batch_size = batch_size
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.sparsity = sparsity
+        self.time_limit = time_limit
+        self.device = device
+        self.random_state = random_state
+
+    @classmethod
+    def from_preset(cls, name: str, **options: Any) -> Self:
+        if name not in PRESETS:
+            raise ValueError(f"there is no preset {name!r}; the presets are {', '.join(PRESETS)}")
+        return cls(**PRESETS[name] | options)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, entities: ArrayLike | None = None) -> Self:
+        """`entities` labels the rows, so that TAM counts no move from one entity to another."""
+        x, labels = validate_data(self, X, y, dtype=np.float64)
+        self.classes_, codes = require_classes(labels)
+        self._start()
+        self._learn(rows := _Rows(x, codes, _labels(entities, len(x))), from_scratch=True)
+        self._remember(rows)
+        return self
+
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, entities: ArrayLike | None = None
+    ) -> Self:
+        """Learns from the stream's next rows. Recent and rare rows are kept in memory, and replayed with them.
+
+        So a batch without a rare event makes it forget none. It only remembers until it holds two classes.
+        """
+        is_first = not hasattr(self, "classes_")
+        x, labels = validate_data(self, X, y, dtype=np.float64, reset=is_first)
+        if is_first:
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit")
+            self.classes_ = require_classes(np.asarray(classes))[0]
+            self._start()
+        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(f"classes={classes!r} is not the same as on the first call: {self.classes_!r}")
+        if not np.isin(labels, self.classes_).all():
+            raise ValueError(
+                f"y has {np.setdiff1d(labels, self.classes_)[0]!r}, which is not among the classes {self.classes_}"
+            )
+        rows = self._remember(_Rows(x, np.searchsorted(self.classes_, labels), _labels(entities, len(x))))
+        counts = np.bincount(rows.codes, minlength=len(self.classes_))
+        if np.count_nonzero(counts) > 1 and counts[self._learned].all():
+            # While the memory still holds the whole stream, each doubling of it is worth a fresh start.
+            is_young = self.n_samples_seen_ <= RECENT_ROWS and self.n_samples_seen_ == len(rows.x)
+            self._learn(rows, not self._learned.any() or (is_young and len(rows.x) >= 2 * self._rows_at_start), len(x))
+        elif not self._learned.any():
+            self.layers_ = [(np.zeros((x.shape[1], len(counts))), np.log(counts + 1.0))]
+            self.centre_, self.scale_ = np.zeros(x.shape[1]), np.ones(x.shape[1])
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        x = self._checked(X)
+        if len(x) > 4096:
+            return np.concatenate([self._probabilities(x[span]) for span in spans(len(x), 1024)])
+        return self._probabilities(x)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def save(self, path: FilePath) -> None:
+        """Writes a model file for `synthmark.load`, without the remembered rows."""
+        check_is_fitted(self)
+        options = {name: value for name, value in self.get_params().items() if name not in ("random_state", "device")}
+        model = {
+            "classes": self.classes_.tolist(),
+            "columns": getattr(self, "feature_names_in_", np.zeros(0)).tolist(),
+            "learned": self._learned,
+            "seen": self.n_samples_seen_,
+            **{name: getattr(self, f"{name}_") for name in ("centre", "scale", "layers", "history")},
+        }
+        save_state({"method": "dsn", "options": options, "model": model}, path)
+
+    def restore(self, state: dict[str, Any]) -> Self:
+        model = state["model"]
+        self.classes_, self.n_features_in_ = np.array(model["classes"]), len(model["centre"])
+        self._start()
+        self.centre_, self.scale_, self.layers_, self.history_ = (
+            model[n] for n in ("centre", "scale", "layers", "history")
+        )
+        self._learned, self.n_samples_seen_ = model["learned"], model["seen"]
+        if model["columns"]:
+            self.feature_names_in_ = np.array(model["columns"], object)
+        if self._probabilities(self.centre_[None]).shape != (1, len(self.classes_)):
+            raise ValueError("its weights do not fit its classes")
+        return self
+
+    def _checked(self, X: Any) -> Floats:
+        """scikit-learn's checks take ten times as long as scoring one row, so plainly sound input skips them."""
+        names, x = getattr(self, "feature_names_in_", None), X
+        if type(X) is pd.DataFrame and names is not None and X.columns.tolist() == names.tolist():
+            x, names = X.to_numpy(), None
+        if names is None and type(x) is np.ndarray and x.dtype.kind == "f" and hasattr(self, "layers_"):  # noqa: SIM102
+            if x.shape[1:] == (self.n_features_in_,) and len(x) and np.isfinite(x).all():
+                return x
+        check_is_fitted(self, "layers_")
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _standardised(self, x: Floats) -> Floats:
+        """Squashed as well, since a rare event's columns can be hundreds of spreads out."""
+        return np.arcsinh((x - self.centre_) / self.scale_)
+
+    def _probabilities(self, x: Floats) -> Floats:
+        x = self._standardised(x)
+        for weights, biases in self.layers_[:-1]:
+            x = np.maximum(x @ weights + biases, 0)
+        logits = x @ self.layers_[-1][0] + self.layers_[-1][1]
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def _start(self) -> None:
+        for name in ("separation", "coefficient", "real_share", "dropout", "learning_rate", "weight_decay", "sparsity"):
+            checks.non_negative(getattr(self, name), name)
+        if self.coefficient == 0 or self.real_share > 1 or self.dropout >= 1:
+            raise ValueError("coefficient must be above 0, real_share at most 1, and dropout below 1")
+        if self.tam not in (None, "drawn", "likeliest") or self.optimizer not in ("adam", "sgd"):
+            raise ValueError("tam must be 'drawn', 'likeliest' or None, and optimizer 'adam' or 'sgd'")
+        checks.widths(self.hidden, "hidden")
+        checks.whole(self.steps, "steps", 1)
+        checks.whole(self.batch_size, "batch_size", 2, 2**14)
+        self._rng, self._learned = rng_from(self.random_state), np.zeros(len(self.classes_), bool)
+        self._memory = _Rows(np.empty((0, self.n_features_in_)), np.empty(0, np.intp), np.empty(0, object))
+        self.n_samples_seen_ = self._rows_at_start = 0
+        self.history_ = {}
+
+    def _remember(self, new: _Rows) -> _Rows:
+        """Returns all that was remembered with the new rows, and then forgets the oldest."""
+        rows = _Rows(*(np.concatenate(parts) for parts in zip(self._memory, new, strict=True)))
+        older = np.arange(max(len(rows.x) - RECENT_ROWS, 0))
+        rare = older[rows.codes[older] != np.bincount(rows.codes).argmax()][-OLDER_RARE_ROWS:]
+        kept = np.r_[rare, len(older) : len(rows.x)]
+        self._memory = _Rows(rows.x[kept], rows.codes[kept], rows.entities[kept])
+        self._memory.entities[: len(rare)] = [f"older row {i}" for i in range(len(rare))]  # they follow no other row
+        self.n_samples_seen_ += len(new.x)
+        return rows
+
+    def _samples(self, rows: _Rows, steps: int) -> Any:
+        from synthmark.nn.separation import Samples
+
+        counts = np.bincount(rows.codes)
+        normal, *rare = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+        tam = self.tam and TAM(self.tam, states=self.states, horizon=self.horizon).fit(rows.x, entities=rows.entities)
+        pools = []
+        for code in rare:
+            pool = rows.x[rows.codes == code]
+            versions = int(
+                np.clip(min(steps * self.batch_size // len(pool), _AUGMENTED_CELLS // pool.size), 1, _MOST_VERSIONS)
+            )
+            parts = [pool, tam.augment(pool, versions * len(pool), self._rng)] if tam else [pool]
+            pools.append(self._standardised(np.concatenate(parts)).reshape(-1, *pool.shape))
+        return Samples(self._standardised(rows.x[rows.codes == normal]), pools, [normal, *rare])
+
+    def _learn(self, rows: _Rows, from_scratch: bool, new_rows: int = 0) -> None:
+        require_torch("DSNClassifier")
+        import torch
+
+        from synthmark.nn.devices import pick_device, seeded
+        from synthmark.nn.separation import Dsn
+        from synthmark.nn.training import train
+
+        deadline, device = Deadline(self.time_limit), pick_device(self.device)
+        steps = self.steps if from_scratch else min(new_rows // _ROWS_PER_UPDATE + 1, self.steps)
+        if from_scratch:
+            normal = rows.x[rows.codes == np.bincount(rows.codes).argmax()]
+            spreads = np.where(np.ptp(normal, axis=0) > 0, normal.std(axis=0), rows.x.std(axis=0))
+            self.centre_, self.scale_ = normal.mean(axis=0), np.where(np.ptp(rows.x, axis=0) > 0, spreads, 1.0)
+            self._rows_at_start = len(rows.x)
+        with seeded(seed_from(self._rng), device, threads=1):  # at this size a second thread gains nothing
+            network = Dsn(rows.x.shape[1], self.hidden, len(self.classes_), self.dropout).to(device)
+            for layer, (weights, biases) in zip(
+                network.linear_layers, [] if from_scratch else self.layers_, strict=False
+            ):
+                layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(biases)})
+            shared = ("batch_size", "optimizer", "weight_decay", "sparsity", "balance", "real_share", "separation")
+            phase = network.phase(
+                self._samples(rows, steps),
+                steps=steps,
+                learning_rate=self.learning_rate * (1 if from_scratch else _UPDATE_RATE),
+                coefficient=self.coefficient if self.vdm else None,
+                **{name: getattr(self, name) for name in shared},
+            )
+            self.history_ = train(network, [phase], deadline)
+        self.layers_ = [
+            (np.array(layer.weight.numpy(force=True).T, float, order="C"), layer.bias.numpy(force=True).astype(float))
+            for layer in network.linear_layers
+        ]
+        self._learned[rows.codes] = True
+
+
+def _labels(entities: ArrayLike | None, rows: int) -> np.ndarray:
+    labels = np.zeros(rows, object) if entities is None else np.asarray(entities, object)
+    if labels.shape != (rows,):
+        raise ValueError(f"entities must have one label for each of the {rows:,} rows; its shape is {labels.shape}")
+    return labels
