@@ -23,7 +23,7 @@ def test_transition_matrix(race, who, stickiness):
 
 
 @pytest.mark.parametrize("who", ["synthmark", "matrix_power"])
-@pytest.mark.parametrize(("count", "size", "m"), [(400, 16, 50), (40, 20, 7), (3000, 50, 33)])
+@pytest.mark.parametrize(("count", "size", "m"), [(400, 16, 50), (40, 20, 7), (4000, 16, 50), (3000, 50, 33)])
 def test_transition_power(race, who, count, size, m):
     matrices = np.random.default_rng(0).dirichlet(np.ones(size), (count, size))
     calls = {

@@ -4,26 +4,35 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from synthmark.kernels.checks import Floats
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-_TILE_ROWS, _LANES = 4, 8
+_BLOCK, _FEW_EDGES = 512, 200
+_LANES = 8
+_TILE_ROWS = 8 if binding.get_host_cpu_features().get("avx512f") else 4  # eight registers of sums
 
 
 @compiled
 def bin_values(x: Floats, edges: Floats, states: np.ndarray) -> None:
-    for t in range(x.shape[0]):
+    """Few edges are all compared, with a block of values at a time, which vectorises."""
+    block, counts = np.empty(_BLOCK), np.empty(_BLOCK, np.int64)
+    for start in range(0, len(x), _BLOCK):
+        n = min(_BLOCK, len(x) - start)
         for j in range(x.shape[1]):
-            low, size = 0, edges.shape[1] + 1
-            while size > 1:  # a binary search with no branch on the data
-                half = size // 2
-                low += half * (edges[j, low + half - 1] <= x[t, j])
-                size -= half
-            states[t, j] = low
+            for t in range(n):
+                block[t], counts[t] = x[start + t, j], 0
+            if edges.shape[1] > _FEW_EDGES:
+                counts[:n] = np.searchsorted(edges[j], block[:n], "right")
+            else:
+                for edge in edges[j]:
+                    for t in range(n):
+                        counts[t] += edge <= block[t]
+            for t in range(n):
+                states[start + t, j] = counts[t]
 
 
 @compiled
@@ -79,6 +88,16 @@ def _multiply(a: Floats, b: Floats, product: Floats, size: int) -> None:
             _multiply_tile(a, b, product, row, column, size)  # type: ignore[call-arg]
 
 
+@numba.njit(inline="always")
+def _copy(source: Floats, target: Floats, size: int) -> int:
+    """Returns how many values are not finite."""
+    strays = 0
+    for j in range(size):
+        target[j] = source[j]
+        strays += not abs(source[j]) < np.inf
+    return strays
+
+
 @compiled
 def raise_matrices(matrices: Floats, power: int, out: Floats) -> bool:
     """By repeated squaring, for a power from 1. Says whether every entry was finite."""
@@ -93,18 +112,17 @@ def raise_matrices(matrices: Floats, power: int, out: Floats) -> bool:
         top += 1
     for m in range(len(matrices)):
         for i in range(size):
-            for j in range(size):
-                base[i, j] = current[i, j] = value = matrices[m, i, j]
-                strays += not abs(value) < np.inf
+            strays += _copy(matrices[m, i], base[i], size)
+        latest = base
         for bit in range(top - 1, -1, -1):
-            _multiply(current, current, spare, size)
+            _multiply(latest, latest, spare, size)
             if (power >> bit) & 1:
                 _multiply(spare, base, current, size)
             else:
                 current, spare = spare, current
+            latest = current
         for i in range(size):
-            for j in range(size):
-                out[m, i, j] = current[i, j]
+            _copy(latest[i], out[m, i], size)
     return strays == 0
 
 

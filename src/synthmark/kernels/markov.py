@@ -10,7 +10,7 @@ from synthmark.runtime.threads import get_threads, parallel_map, spans
 
 MAX_TABLE = 2**28  # entries of all transition matrices together: 2 GiB
 _CELLS_PER_JOB = 1 << 18
-_PRODUCTS_PER_JOB = 3_000_000
+_PRODUCTS_WHILE_WAKING = 600_000
 _LARGEST_SMALL_MATRIX = 64  # past it, BLAS is quicker
 
 
@@ -86,8 +86,9 @@ def transition_power(matrix: ArrayLike, m: int) -> Floats:
 
     batch = matrices.reshape(-1, size, size)
     out = np.empty_like(batch)
-    least = _PRODUCTS_PER_JOB // (max(size, 8) ** 3 * power.bit_length()) + 1
-    jobs = spans(len(batch), max(-(-len(batch) // get_threads()), least))
+    # The caller starts at once and takes more, since another thread needs a while to wake.
+    lead = _PRODUCTS_WHILE_WAKING // (max(size, 8) ** 3 * power.bit_length())
+    jobs = spans(len(batch), max(len(batch) // get_threads() + 1 + lead, 6 * lead))
     if not all(parallel_map(lambda span: raise_matrices(batch[span], power, out[span]), jobs)):
         checks.require_finite(matrices, "matrix")
     return out.reshape(matrices.shape)
