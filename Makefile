@@ -1,13 +1,15 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+MACHINE ?= local
+FACTOR ?= 1.1
 SOURCES := pyproject.toml setup.py $(wildcard ext/*)
 
-.PHONY: demo test lint peers bench clean
+.PHONY: demo test lint peers bench bench-quick bench-compare bench-history sanitize clean
 
 demo: $(VENV)/.core
-	$(BIN)/synthmark compare --kind table -o synthmark-report/table
-	$(BIN)/synthmark compare --kind series --time-limit 2 -o synthmark-report/series
+	$(BIN)/synthmark compare --kind table --time-limit 1 -o synthmark-report/table
+	$(BIN)/synthmark compare --kind series --time-limit 1 -o synthmark-report/series
 
 # The kernels run again on the narrower instruction sets.
 test: $(VENV)/.dev
@@ -21,13 +23,23 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# ONLY=binseg narrows these two.
+# ONLY=binseg narrows these.
 peers: $(VENV)/.peers
 	$(BIN)/pytest -q bench/peers --benchmark-quiet -k "$(ONLY)"
 
 bench: $(VENV)/.dev
-	$(BIN)/asv machine --yes > /dev/null
-	$(BIN)/asv run --python=same --show-stderr --bench "$(ONLY)" $(ASV_FLAGS)
+	$(BIN)/asv machine --yes --machine $(MACHINE) > /dev/null
+	$(BIN)/asv run --python=same --machine $(MACHINE) --show-stderr --bench "$(ONLY)" $(ASV_FLAGS)
+
+# Each kernel's time, the accuracy of the quick methods, and the cold starts, once.
+bench-quick:
+	$(MAKE) bench ASV_FLAGS=--quick ONLY='^kernels.*(time_|track_)|timeraw_|track_detector_auc.*(trees|pvsgen|tvae)|PvsGen|Dsn.track'
+
+bench-compare: $(VENV)/.dev
+	$(BIN)/python bench/track.py compare --machine $(MACHINE) --only "$(ONLY)" --base "$(BASE)" --head "$(COMMIT)" --factor $(FACTOR)
+
+bench-history: $(VENV)/.dev
+	$(BIN)/python bench/track.py history --machine $(MACHINE) --only "$(ONLY)" --range "$(RANGE)"
 
 clean:
 	rm -rf $(VENV) build .asv src/*.egg-info src/synthmark/kernels/_ext/*.so

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-VERSION = "1"
+VERSION = "2"
 
 
 def error(value, floor):

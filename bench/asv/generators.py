@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 
 import synthmark as sm
@@ -9,36 +11,47 @@ OPTIONS = {"lstm": {"epochs": 8}} | {name: {"epochs": 15} for name in ("tvae", "
 OPTIONS |= {name: {"iterations": 150, "layers": 2} for name in ("timegan", "rtsgan")}
 
 
+@cache
+def sides(case):
+    """Real data, and a holdout."""
+    return [{"table": table, "series": log}[case.split(", ")[1]](3000, seed) for seed in (0, 1)]
+
+
+def fit(case):
+    name = case.split(", ")[0]
+    return sm.generator(name, random_state=0, **OPTIONS.get(name, {})).fit(sides(case)[0])
+
+
+fitted = cache(fit)  # asv runs `setup` again before every timed call
+
+
 class Methods:
     version = VERSION
     timeout = 240
+    repeat = (3, 10, 5.0)
     params = [[f"{method.name}, {kind}" for method in sm.methods() for kind in method.kinds]]
 
     def setup(self, case):
-        self.name, kind = case.split(", ")
-        self.real, self.holdout = ({"table": table, "series": log}[kind](3000, seed) for seed in (0, 1))
-        self.model = self.fit()
+        self.model = fitted(case)
 
-    def fit(self):
-        return sm.generator(self.name, random_state=0, **OPTIONS.get(self.name, {})).fit(self.real)
-
-    def score(self, name):
-        return sm.evaluate(self.real, self.model.sample(), self.holdout).scores.loc[name, "value"]
+    def score(self, case, name):
+        real, holdout = sides(case)
+        return sm.evaluate(real, self.model.sample(), holdout).scores.loc[name, "value"]
 
     def time_fit(self, case):
-        self.fit()
+        fit(case)
 
     def time_sample(self, case):
-        self.model.sample(30_000)
+        self.model.sample(10_000)
 
     def peakmem_fit_and_sample(self, case):
-        self.model.sample(30_000)
+        self.model.sample(10_000)
 
     def track_detector_auc(self, case):
-        return error(self.score("detector_auc"), 0.5)
+        return error(self.score(case, "detector_auc"), 0.5)
 
     def track_shape_error(self, case):
-        return error(self.score("shape_error"), 0.5)
+        return error(self.score(case, "shape_error"), 0.5)
 
 
 class DrivingPreset:
@@ -47,7 +60,7 @@ class DrivingPreset:
     version = VERSION
     timeout = 400
     params = [["timegan", "rtsgan"]]
-    number, repeat = 1, 3
+    number, repeat, rounds = 1, 3, 1
 
     def setup(self, name):
         rng = np.random.default_rng(0)
@@ -64,6 +77,16 @@ class DrivingPreset:
     def track_shape_error(self, name):
         draws = [self.fit(name, 150, seed).sample_windows(500, 24).reshape(-1, 15) for seed in range(2)]
         return error(np.mean([sm.metrics.shape_error(self.real, draw, [False] * 15) for draw in draws]), 0.5)
+
+
+class Scenarios:
+    version = VERSION
+
+    def setup(self):
+        self.model = fitted("trees, table")
+
+    def time_quotas(self):
+        self.model.sample(30_000, scale={"job": {"job 3": 1.5}})
 
 
 class PvsGen:

@@ -119,5 +119,9 @@ def track_simulated_variance_error():
     return error(abs(k.simulate_arima(10**6, ar=[0.6], random_state=0).var() * (1 - 0.6**2) - 1), 0.01)
 
 
+def timeraw_first_numba_call():
+    return "from synthmark.kernels import transition_matrix; transition_matrix([0, 1], 2)"
+
+
 def timeraw_import():
     return "import synthmark.kernels"

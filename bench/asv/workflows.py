@@ -58,3 +58,6 @@ class Commands:
 
     def timeraw_command_line_start(self):
         return "import synthmark.cli"
+
+    def timeraw_first_fit(self):
+        return "import numpy, synthmark; synthmark.generator('trees').fit(numpy.random.rand(200, 3)).sample()"

@@ -8,13 +8,17 @@ if TYPE_CHECKING:
     from synthmark.generators.registry import generator as generator
     from synthmark.generators.registry import methods as methods
     from synthmark.harness.comparison import compare as compare
+    from synthmark.harness.comparison import compare_many as compare_many
     from synthmark.harness.evaluation import evaluate as evaluate
+    from synthmark.harness.journal import resumable as resumable
     from synthmark.harness.loading import load as load
     from synthmark.metrics.response import simulate_dispatch as simulate_dispatch
 
 # Imported on first use, so that the kernels and `--help` start without pandas.
 _HOMES = {
     "compare": "harness.comparison",
+    "compare_many": "harness.comparison",
+    "resumable": "harness.journal",
     "evaluate": "harness.evaluation",
     "generator": "generators.registry",
     "load": "harness.loading",

@@ -1,6 +1,5 @@
 import json
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -31,12 +30,6 @@ def test_the_controls_are_there_and_never_best(board):
     assert board.table.loc["shuffle", "detector_auc"] > 0.9
     assert board.table[[*COSTS, "por", "por_centred", "variety", "roughness", "band_error"]].gt(0).all(axis=None)
     assert board.reference["detector_auc"] == pytest.approx(0.5, abs=0.2)
-
-
-def test_an_executor_gives_the_same_scores(board):
-    with ThreadPoolExecutor(2) as pool:
-        again = sm.compare(samples.log(1500), ["ses", "pvsgen"], executor=pool, repeats=2)
-    pd.testing.assert_frame_equal(again.table.drop(columns=COSTS), board.table.drop(columns=COSTS))
 
 
 def test_the_report_needs_only_the_json(board, tmp_path):

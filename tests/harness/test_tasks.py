@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from synthmark.harness.tasks import Task, run
-from synthmark.harness.worker import peak_megabytes
+from synthmark.harness.worker import Limits, peak_megabytes
 from synthmark.runtime.deadline import Deadline
 
 
@@ -19,7 +19,7 @@ def peak_after_filling(megabytes):
 def test_a_task_that_raises_hangs_or_dies_costs_only_its_own_result(threads):
     tasks = [
         Task("raises", int, ("x",), "w"),
-        Task("hangs", time.sleep, (600,), "w", 1),
+        Task("hangs", time.sleep, (600,), "w", Limits(1)),
         Task("dies", os.abort, (), "w"),
         Task("prints", print, ("noise",), "w"),
         Task("works", pow, (2, 5), "w"),

@@ -2,7 +2,8 @@
 
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -114,6 +115,18 @@ def require_folder(folder: Path, *inputs: Path | None) -> None:
     if any(part.is_file() for part in (folder, *folder.parents)):
         raise ValueError(f"-o needs a folder, and {folder} is or lies under a file")
     require_apart([folder / "report.html", folder / "results.json"], list(inputs))
+
+
+@contextmanager
+def resuming(folder: Path) -> Iterator[None]:
+    with sm.resumable(folder) as journal:
+        try:
+            yield
+        except KeyboardInterrupt:
+            say("Interrupted. The same command will go on from here.", error=True)
+            raise
+        if journal.resumed:
+            say(f"{journal.resumed:,} finished task(s) came from an interrupted run.")
 
 
 def finish(result: Any, folder: Path, tables: list[Any]) -> None:

@@ -73,6 +73,7 @@ def generate(
 ) -> None:
     """Fit one method, and write synthetic data."""
     from synthmark.data.files import require_writable, write
+    from synthmark.generators.base import Generator
 
     require_writable(output)
     require_apart([output, save_model], [file])
@@ -97,8 +98,11 @@ def generate(
         if not hasattr(model, "sample"):
             raise ValueError(f"{file} holds a classifier, which generates nothing")
     else:
-        model = sm.generator(method or DEFAULT_METHOD, **{"random_state": seed, "time_limit": time_limit, **options})
-        model.use_device(device)
+        if not isinstance(sm.generator(method := method or DEFAULT_METHOD), Generator):
+            raise ValueError(
+                f"{method} can be compared, but generate needs a method that extends synthmark's Generator"
+            )
+        model = sm.generator(method, **{"random_state": seed, "time_limit": time_limit, **options}).use_device(device)
         if model.method.control:
             raise ValueError(f"{model.name} is a control: it hands out real data, so generate does not offer it")
         if save_model and model.holds_real_data:

@@ -1,7 +1,7 @@
 """`compare` and `evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,17 +22,24 @@ from synthmark.cli.common import (
     Time,
     TimeLimit,
     command,
+    describe,
     finish,
+    pairs,
     read_layout,
     reader,
     require_folder,
+    resuming,
 )
 
 
 @command
 def compare(
-    file: Annotated[
-        Path | None, typer.Argument(help="CSV, TSV, Parquet or xlsx. Without one, an example is used.")
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE]...",
+            help="CSV, TSV, Parquet or xlsx; several get a folder each. Without one, an example is used.",
+        ),
     ] = None,
     methods: Annotated[str | None, typer.Option(metavar="A,B", help="By default, all that suit the data.")] = None,
     output: Folder = REPORT_FOLDER,
@@ -44,34 +51,49 @@ def compare(
     seed: Seed = 0,
     repeats: Annotated[int, typer.Option(min=1, help="Random splits.")] = 3,
     time_limit: TimeLimit = 10.0,
+    timeout: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Stop a fit that has hung.")] = None,
+    memory_limit: Annotated[float | None, typer.Option(min=0, metavar="MB", help="Stop a fit that takes more.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the fits over a Dask cluster.")
+    ] = None,
     device: Device = "auto",
     missing: Missing = None,
     dayfirst: DayFirst = None,
     decimal: Decimal = None,
 ) -> None:
-    """Rank the methods on your data, and write a report."""
+    """Rank the methods on your data, and write a report. The same command resumes an interrupted run."""
     from synthmark.data.datasets import example
+    from synthmark.harness.cluster import executor_at
+    from synthmark.harness.comparison import Comparison, run_comparisons
     from synthmark.report import tables
 
-    require_folder(output, file)
-    if file is None:
-        real, chosen, name = example("table" if kind == Kind.table else "series")
-    else:
-        real, chosen, name = reader(missing, dayfirst, decimal)(file), kind.value, file.name
-    layout = read_layout(real, name, chosen, time, entity, role)
+    folders = [output / file.stem for file in files] if files and len(files) > 1 else [output]
+    if len(set(folders)) < len(folders):
+        raise ValueError("two of the files have the same name, so their reports would share a folder")
+    for folder in folders:
+        require_folder(folder, *files or [])
+    read, planned = reader(missing, dayfirst, decimal), []
+    data_sets = [(read(file), kind.value, file.name) for file in files or []]
     names = None if methods is None else [method for method in methods.split(",") if method.strip()]
-    board = sm.compare(
-        real, names, seed, **layout, target=target, repeats=repeats, time_limit=time_limit, device=device, name=name
-    )
-    shown = [
-        tables.leaderboard(
-            board.record, ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *tables.COSTS]
-        )
-    ]
-    if tables.with_values(board.record, tables.WHOLE_SERIES):
-        shown.append(tables.leaderboard(board.record, tables.WHOLE_SERIES))
-    finish(board, output, shown)
-    if not tables.with_values(board.record, ["rank_error"]):
+    limits: dict[str, Any] = {
+        "repeats": repeats,
+        "time_limit": time_limit,
+        "timeout": timeout,
+        "memory_limit": memory_limit,
+    }
+    for real, chosen, name in data_sets or [example("table" if kind == Kind.table else "series")]:
+        layout: dict[str, Any] = {"kind": chosen, "time": time, "entity": entity, "roles": pairs(role, "--role")}
+        planned.append(Comparison(real, names, seed, **layout, **limits, target=target, device=device, name=name))
+        describe(name, planned[-1].schema)
+    with resuming(output), executor_at(scheduler) as executor:
+        boards = run_comparisons(planned, executor)
+        for board, folder in zip(boards, folders, strict=True):
+            columns = ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *tables.COSTS]
+            shown = [tables.leaderboard(board.record, columns)]
+            if tables.with_values(board.record, tables.WHOLE_SERIES):
+                shown.append(tables.leaderboard(board.record, tables.WHOLE_SERIES))
+            finish(board, folder, shown)
+    if not all(tables.with_values(board.record, ["rank_error"]) for board in boards):
         raise RuntimeError("no method gave a result")
 
 

@@ -23,6 +23,7 @@ from synthmark.cli.common import (
     reader,
     require_apart,
     require_folder,
+    resuming,
     say,
 )
 
@@ -72,11 +73,12 @@ def reproduce(
     stream = {name: value for name, value in given.items() if value is not None}
     if stream and study != Study.dsn:
         raise ValueError(f"--{next(iter(stream)).replace('_', '-')} is for the dsn study only")
-    result = import_module(f"synthmark.studies.{study}").reproduce(
-        data, full=full, seed=seed or 0, device=device, **stream
-    )
-    say(result.record["data"]["name"] + ".")
-    finish(result, output, [STUDIES[study].summary(result.record)])
+    with resuming(output):
+        result = import_module(f"synthmark.studies.{study}").reproduce(
+            data, full=full, seed=seed or 0, device=device, **stream
+        )
+        say(result.record["data"]["name"] + ".")
+        finish(result, output, [STUDIES[study].summary(result.record)])
 
 
 @command

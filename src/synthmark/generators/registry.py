@@ -1,17 +1,19 @@
 """Every method, by name. A method's module is imported when it is first used."""
 
-from importlib import import_module
+from functools import cache
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from synthmark.generators.base import Generator
 
+ENTRY_POINTS = "synthmark.methods"
 TABLE, SERIES, BOTH = ("table",), ("series",), ("table", "series")
 
 
 class Method(NamedTuple):
     name: str
-    home: str  # module:Class, within this package
+    home: str  # module:Class, within this package for our own
     kinds: tuple[str, ...]
     summary: str
     control: bool = False  # a yardstick that holds real data: never offered, never best
@@ -48,15 +50,28 @@ METHODS = {
 }
 
 
+@cache
+def _from_packages() -> dict[str, Method]:
+    """What other packages register. Nothing of theirs is imported until it is used."""
+    from importlib.metadata import entry_points
+
+    points = [point for point in entry_points(group=ENTRY_POINTS) if point.name.lower() not in METHODS]
+    return {
+        p.name.lower(): Method(p.name.lower(), p.value, BOTH, f"From the package {p.module.partition('.')[0]}")
+        for p in points
+    }
+
+
 def methods() -> list[Method]:
-    """The registered methods."""
-    return list(METHODS.values())
+    """Our methods, and then those of other packages."""
+    return [*METHODS.values(), *_from_packages().values()]
 
 
 def find_method(name: str) -> Method:
-    method = METHODS.get(str(name).strip().lower())
+    key = str(name).strip().lower()
+    method = METHODS.get(key) or _from_packages().get(key)
     if method is None:
-        raise ValueError(f"there is no method {name!r}; the methods are {', '.join(METHODS)}")
+        raise ValueError(f"there is no method {name!r}; the methods are {', '.join(m.name for m in methods())}")
     return method
 
 
@@ -66,8 +81,9 @@ def generator(name: str, preset: str | None = None, **options: Any) -> "Generato
     `preset` names a paper's settings, which the options then override.
     """
     method = find_method(name)
-    module, _, class_name = method.home.partition(":")
-    factory = getattr(import_module(f"{__package__}.{module}"), class_name)
+    factory = resolve_name(f"{__package__}.{method.home}" if method.name in METHODS else method.home)
+    if not hasattr(factory, "option_names"):  # another package's, with only fit and sample
+        return factory(**options)
     known = factory.option_names()
     if unknown := [option for option in options if option not in known]:
         raise ValueError(f"{method.name} has no option {unknown[0]!r}; its options are {', '.join(known)}")

@@ -1,9 +1,8 @@
 """compare(): split the data, fit every method on one part, and score it against the other."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,18 @@ import pandas as pd
 
 from synthmark.data.columns import Role
 from synthmark.data.layout import Names
-from synthmark.data.schema import Encoded, as_frame, prepare
-from synthmark.generators.registry import METHODS, Method, find_method, generator
+from synthmark.data.schema import as_frame, prepare
+from synthmark.generators.registry import Method
 from synthmark.harness import ranking
+from synthmark.harness.entrants import Entrant, choose
 from synthmark.harness.evaluation import target_feature
 from synthmark.harness.findings import find_faults, find_long_run_faults
 from synthmark.harness.folds import Fold, layout_of, split_in_half
 from synthmark.harness.records import Result, describe_data, new_record, number
 from synthmark.harness.scoring import Score, Scorer
-from synthmark.harness.tasks import Task, run
+from synthmark.harness.tasks import Outcome, Task, run
 from synthmark.harness.trials import Trial, run_trial
+from synthmark.harness.worker import Limits, describe_error
 from synthmark.kernels import checks
 from synthmark.metrics.profiles import profile
 from synthmark.metrics.views import Lens, View
@@ -72,120 +73,150 @@ class Leaderboard(Result):
 
 def compare(
     real: Any,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[Any] | Mapping[str, Any] | None = None,
     random_state: RandomState = 0,
     executor: Executor | None = None,
-    *,
-    kind: str = "auto",
-    time: Hashable = None,
-    entity: Names = None,
-    target: Hashable = None,
-    roles: Mapping[Hashable, Role] | None = None,
-    repeats: int = 3,
-    time_limit: float | None = DEFAULT_TIME_LIMIT,
-    options: Mapping[str, Mapping[str, Any]] | None = None,
-    device: str = "auto",
-    name: str | None = None,
+    **settings: Any,
 ) -> Leaderboard:
-    """Ranks `methods` (by default, all that suit the data) and the controls, over `repeats` random splits.
+    """Ranks `methods` (by default, all that suit the data) and the controls, over random splits.
 
-    `time_limit` is in seconds, for each fit; a fit that far outruns it is stopped. `options` gives each method's
-    own options by its name. Fits run in child processes: one at a time, or on `executor`.
+    A method is a name, or any object with `fit` and `sample`; a dict gives each its own label. Fits run in child
+    processes: one at a time, or on `executor`. The other keywords are those of `Comparison`.
     """
-    frame, data, seed = (as_frame(real, "real"), prepare(real, kind, time, entity, roles), seed_from(random_state))
-    if len(frame) < MIN_ROWS or not data.schema.modelled:
-        raise ValueError(
-            f"compare needs {MIN_ROWS} rows and a column that varies; real has {len(frame)} rows and "
-            f"{len(data.schema.modelled)} such columns"
-        )
-    chosen = _choose(methods, data)
-    settings = {find_method(method).name: dict(values) for method, values in (options or {}).items()}
-    for method in chosen:
-        known = generator(method.name).option_names()
-        shared = {option: value for option, value in (("target", target), ("device", device)) if option in known}
-        settings[method.name] = shared | settings.get(method.name, {})
-    makers = {
-        m.name: partial(generator, m.name, **{"time_limit": time_limit, **settings.get(m.name, {})}) for m in chosen
-    }
-    for make in makers.values():
-        make()  # a bad option is refused before any work
-    lens = Lens(data)
-    whole = Fold(frame, layout_of(data), Scorer(lens, None, target_feature(lens, frame, target), seed % 2**31))
-    folds = [split_in_half(frame, data, target, seed, repeat) for repeat in range(checks.whole(repeats, "repeats", 1))]
-
-    runnable = [method for method in chosen if has_torch() or not method.needs_torch]
-    draws = int(np.clip(_CELLS_IN_DRAWS // frame.size, 2, 8))
-    fits = [(fold, 1, f"split {i + 1}") for i, fold in enumerate(folds)] + [(whole, draws, "all data")] * lens.is_series
-    rows, samples = [], {}
-    tasks = [
-        Task(
-            f"{m.name}, {label}",
-            run_trial,
-            (makers[m.name], fold.frame, fold.layout, fold.scorer.seed, [{}] * count),
-            m.name,
-            _timeout(makers[m.name]),
-        )
-        for m in runnable
-        for fold, count, label in fits
-    ]
-    outcomes = run(tasks, executor)
-    with Progress("Scoring", len(runnable)) as progress:
-        for i, method in enumerate(runnable):
-            progress.advance(0, f"Scoring {method.name}")
-            own = outcomes[i * len(fits) : (i + 1) * len(fits)]
-            if errors := [outcome.error for outcome in own if outcome.error is not None]:
-                rows.append(_empty_row(method, "failed", errors[0]))
-            else:
-                row, samples[method.name] = _scored_row(method, [outcome.value for outcome in own], folds, whole)
-                limit = makers[method.name].keywords["time_limit"]
-                rows.append(
-                    row
-                    | {"hit_time_limit": limit is not None and any(o.value.fit_seconds >= 0.95 * limit for o in own)}
-                )
-            progress.advance()
-    rows += [_empty_row(method, "skipped", f"it {INSTALL_HINT}") for method in chosen if method not in runnable]
-    rows = ranking.ranked(rows)
-
-    best, headline, verdict = ranking.verdict(rows)
-    if cut := [row["name"] for row in rows if row["hit_time_limit"]]:
-        verdict.append(f"The time limit cut the fit of {', '.join(cut)} short; with more time, scores may improve.")
-    scored = [row for row in rows if row["name"] in samples]
-    pictured = ([row for row in scored if row["status"] != "control"] or scored)[:_PICTURED]
-    return Leaderboard(
-        new_record(
-            "comparison",
-            data=describe_data(frame, data.schema, name),
-            seed=seed,
-            settings={"repeats": repeats, "time_limit": time_limit, "options": repr(settings)},
-            best=best,
-            headline=headline,
-            verdict=verdict,
-            methods=rows,
-            reference=scored[0]["reference"] if scored else {},
-            pictures=profile(lens, {row["name"]: samples[row["name"]] for row in pictured}),
-        )
-    )
+    return run_comparisons([Comparison(real, methods, random_state, **settings)], executor)[0]
 
 
-def _choose(names: Sequence[str] | None, data: Encoded) -> list[Method]:
-    layout = data.schema.layout
-    suited = [method for method in METHODS.values() if layout.kind in method.kinds]
-    if names is None:
-        return suited
-    named = [find_method(name) for name in (names.split(",") if isinstance(names, str) else names)]
-    for method in named:
-        if method not in suited:
+def compare_many(
+    data_sets: Mapping[str, Any],
+    methods: Sequence[Any] | Mapping[str, Any] | None = None,
+    random_state: RandomState = 0,
+    executor: Executor | None = None,
+    **settings: Any,
+) -> dict[str, Leaderboard]:
+    """As `compare` for each data set, with all their fits given to the executor at once."""
+    planned = [Comparison(real, methods, random_state, name=name, **settings) for name, real in data_sets.items()]
+    return dict(zip(data_sets, run_comparisons(planned, executor), strict=True))
+
+
+def run_comparisons(planned: Sequence["Comparison"], executor: Executor | None) -> list[Leaderboard]:
+    outcomes = iter(run([task for comparison in planned for task in comparison.tasks], executor))
+    return [comparison.leaderboard(outcomes) for comparison in planned]
+
+
+class Comparison:
+    """One data set's splits, and the fits to run on them.
+
+    `time_limit` is in seconds, for each fit. A run is stopped after `timeout` seconds, by default five times that and
+    two minutes, or at `memory_limit` megabytes. `options` gives each method's own options by its name.
+    """
+
+    def __init__(
+        self,
+        real: Any,
+        methods: Any,
+        random_state: RandomState,
+        *,
+        kind: str = "auto",
+        time: Hashable = None,
+        entity: Names = None,
+        target: Hashable = None,
+        roles: Mapping[Hashable, Role] | None = None,
+        repeats: int = 3,
+        time_limit: float | None = DEFAULT_TIME_LIMIT,
+        timeout: float | None = None,
+        memory_limit: float | None = None,
+        options: Mapping[str, Mapping[str, Any]] | None = None,
+        device: str = "auto",
+        name: str | None = None,
+    ) -> None:
+        frame, data, seed = as_frame(real, "real"), prepare(real, kind, time, entity, roles), seed_from(random_state)
+        if len(frame) < MIN_ROWS or not data.schema.modelled:
             raise ValueError(
-                f"{method.name} needs a {method.kinds[0]}, and the data was read as {layout}; kind= (--kind) "
-                "overrides that"
+                f"compare needs {MIN_ROWS} rows and a column that varies; real has {len(frame)} rows and "
+                f"{len(data.schema.modelled)} such columns"
             )
-    return list(dict.fromkeys(named + [method for method in suited if method.control]))
+        for option, limit in (("timeout", timeout), ("memory_limit", memory_limit)):
+            checks.non_negative(limit or 0, option)
+        self.schema, lens = data.schema, Lens(data)
+        self._entrants = choose(
+            methods, data.schema.layout, time_limit, {"target": target, "device": device}, options or {}
+        )
+        self._whole = Fold(
+            frame, layout_of(data), Scorer(lens, None, target_feature(lens, frame, target), seed % 2**31)
+        )
+        self._folds = [split_in_half(frame, data, target, seed, i) for i in range(checks.whole(repeats, "repeats", 1))]
+        draws = int(np.clip(_CELLS_IN_DRAWS // frame.size, 2, 8))
+        self._fits = [(fold, 1, f"split {i + 1}") for i, fold in enumerate(self._folds)]
+        self._fits += [(self._whole, draws, "all data")] * lens.is_series
+        self._facts = {
+            "data": describe_data(frame, data.schema, name),
+            "seed": seed,
+            "fit_seeds": {label: fold.scorer.seed for fold, _, label in self._fits},
+            "settings": {"repeats": repeats, "time_limit": time_limit, "options": repr(options or {})},
+        }
+        self.tasks = [
+            Task(
+                f"{entrant.method.name}, {label}",
+                run_trial,
+                (entrant.make, fold.frame, fold.layout, fold.scorer.seed, [{}] * count),
+                entrant.method.name,
+                # Generous, since it also covers imports and sampling.
+                Limits(timeout or (None if entrant.time_limit is None else 5 * entrant.time_limit + 120), memory_limit),
+                entrant.is_ours,
+            )
+            for entrant in self._entrants
+            if _can_run(entrant)
+            for fold, count, label in self._fits
+        ]
+
+    def leaderboard(self, outcomes: Iterator[Outcome]) -> Leaderboard:
+        """Takes as many outcomes as it has tasks."""
+        rows, samples = [], dict[str, View]()
+        with Progress("Scoring", len(self._entrants)) as progress:
+            for entrant in self._entrants:
+                progress.advance(0, f"Scoring {entrant.method.name}")
+                rows.append(self._row(entrant, outcomes, samples))
+                progress.advance()
+        rows = ranking.ranked(rows)
+        best, headline, verdict = ranking.verdict(rows)
+        if cut := [row["name"] for row in rows if row["hit_time_limit"]]:
+            verdict.append(f"The time limit cut the fit of {', '.join(cut)} short; with more time, scores may improve.")
+        scored = [row for row in rows if row["name"] in samples]
+        pictured = ([row for row in scored if row["status"] != "control"] or scored)[:_PICTURED]
+        return Leaderboard(
+            new_record(
+                "comparison",
+                **self._facts,
+                best=best,
+                headline=headline,
+                verdict=verdict,
+                methods=rows,
+                reference=scored[0]["reference"] if scored else {},
+                pictures=profile(self._whole.scorer.lens, {row["name"]: samples[row["name"]] for row in pictured}),
+            )
+        )
+
+    def _row(self, entrant: Entrant, outcomes: Iterator[Outcome], samples: dict[str, View]) -> ranking.Row:
+        method, limit = entrant.method, entrant.time_limit
+        if not _can_run(entrant):
+            return _empty_row(method, "skipped", f"it {INSTALL_HINT}")
+        own = [next(outcomes) for _ in self._fits]
+        if errors := [outcome.error for outcome in own if outcome.error is not None]:
+            return _empty_row(method, "failed", errors[0])
+        trials = [outcome.value for outcome in own]
+        try:
+            row, samples[method.name] = _scored_row(method, trials, self._folds, self._whole)
+        except Exception as error:
+            return _empty_row(method, "failed", f"its output could not be scored: {describe_error(error)}")
+        was_cut = entrant.is_ours and limit is not None and any(trial.fit_seconds >= 0.95 * limit for trial in trials)
+        return row | {
+            "hit_time_limit": was_cut,
+            "machines": list({repr(t.machine): t.machine for t in trials}.values()),
+        }
 
 
-def _timeout(make: "partial[Any]") -> float | None:
-    """Generous, since it also covers imports and sampling."""
-    limit = make.keywords["time_limit"]
-    return None if limit is None else 5 * limit + 120
+def _can_run(entrant: Entrant) -> bool:
+    return has_torch() or not entrant.method.needs_torch
 
 
 def _empty_row(method: Method, status: str, reason: str | None) -> ranking.Row:

@@ -13,8 +13,6 @@ from synthmark.harness.scoring import Scorer
 from synthmark.metrics.views import Lens
 from synthmark.runtime.seeds import rng_from
 
-BLOCK = "(block)"
-
 
 class Fold(NamedTuple):
     """The rows that methods are fitted on, how to read them, and the scorer for what comes out."""
@@ -43,8 +41,8 @@ def split_in_half(
     pieces = splits.cut_into_blocks(data.lengths, block) if layout["kind"] == "series" else np.ones(len(frame), int)
     if layout["kind"] == "series" and len(pieces) > len(data.lengths):
         frame = frame.copy()
-        frame[BLOCK] = splits.piece_of_row(pieces)
-        layout["entity"] = [*layout["entity"], BLOCK]
+        frame[splits.BLOCK] = splits.piece_of_row(pieces)
+        layout["entity"] = [*layout["entity"], splits.BLOCK]
     held = np.repeat(splits.hold_out(len(pieces), 0.5, rng), pieces)
     training = frame[~held].reset_index(drop=True)
     lens = Lens(prepare(training, **layout))

@@ -4,12 +4,16 @@ import hashlib
 import json
 import os
 import platform
-from importlib.metadata import version
+import re
+import sys
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from synthmark.data.files import FilePath, write_text
 from synthmark.data.schema import Schema
@@ -45,18 +49,50 @@ class Result:
 
 
 def new_record(kind: str, **contents: Any) -> dict[str, Any]:
-    machine = {
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "type": kind,
+        "machine": machine(),
+        "versions": versions(),
+        **contents,
+    }
+
+
+def machine() -> dict[str, Any]:
+    """A GPU is named if this process has used one."""
+    cpuinfo, torch = Path("/proc/cpuinfo"), sys.modules.get("torch")
+    names = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
+    return {
         "system": platform.platform(),
+        "processor": names[0] if names else platform.processor(),
         "cores": os.cpu_count(),
+        "memory_gb": round(psutil.virtual_memory().total / 1e9),
+        "gpu": torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None,
         "threads": get_threads(),
         "python": platform.python_version(),
     }
-    versions = {name: version(name) for name in ("synthmark", "numpy", "pandas", "lightgbm")}
-    return {"format": FORMAT, "version": VERSION, "type": kind, "machine": machine, "versions": versions, **contents}
+
+
+def versions() -> dict[str, str]:
+    found = {}
+    for name in ("synthmark", "numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "numba", "torch"):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+def digest(*frames: pd.DataFrame) -> str:
+    """SHA-256 of the frames' column names and values."""
+    total = hashlib.sha256()
+    for frame in frames:
+        total.update(
+            repr(list(frame.columns)).encode() + pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes()
+        )
+    return total.hexdigest()
 
 
 def describe_data(frame: pd.DataFrame, schema: Schema, name: str | None) -> dict[str, Any]:
-    digest = hashlib.sha256(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes()).hexdigest()
     return {
         "name": name,
         "rows": len(frame),
@@ -64,7 +100,7 @@ def describe_data(frame: pd.DataFrame, schema: Schema, name: str | None) -> dict
         "kind": schema.layout.kind,
         "layout": str(schema.layout),
         "identifiers": [str(column.name) for column in schema.columns if column.role == "identifier"],
-        "sha256": digest,
+        "sha256": digest(frame),
     }
 
 

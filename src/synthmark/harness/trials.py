@@ -10,6 +10,7 @@ import numpy as np
 from synthmark import metrics
 from synthmark.data.quotas import QuotaReport
 from synthmark.generators.base import Generator
+from synthmark.harness.records import machine
 from synthmark.harness.worker import peak_megabytes
 from synthmark.kernels.checks import Floats
 
@@ -24,10 +25,11 @@ class Trial(NamedTuple):
     stored_per_point: float | None
     quota_report: QuotaReport | None  # of the last sample
     history: dict[str, list[float]]
+    machine: dict[str, Any]
 
 
 def run_trial(
-    make: Callable[..., Generator],
+    make: Callable[..., Any],
     data: Any,
     layout: dict[str, Any],
     seed: int,
@@ -40,7 +42,9 @@ def run_trial(
     model = make(random_state=seed)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "time_limit|.* fall short")  # the caller sees both in the trial
-        if type(model) not in _warmed:  # libraries load on first use, which is no part of a method's cost
+        if (
+            isinstance(model, Generator) and type(model) not in _warmed
+        ):  # libraries load on first use, which is no part of a method's cost
             _warm_up(model, layout.get("kind", "auto"))
         moments = [time.perf_counter()]
         model.fit(data, **layout)
@@ -59,6 +63,7 @@ def run_trial(
         next(extras),
         next(extras),
         getattr(model, "history_", {}),
+        machine(),
     )
 
 

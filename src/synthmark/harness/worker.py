@@ -9,11 +9,25 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from synthmark.runtime.threads import get_threads
+import cloudpickle
+import psutil
+
+_THREAD_SETTINGS = ("SYNTHMARK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_WATCH_SECONDS = 0.05
+_SHARE_OF_MEMORY = 0.9
+
+
+class Limits(NamedTuple):
+    """With no `megabytes`, a call may have nine tenths of the memory that is free when it starts."""
+
+    seconds: float | None = None
+    megabytes: float | None = None
 
 
 class WorkerError(RuntimeError):
@@ -27,46 +41,69 @@ def describe_error(error: BaseException) -> str:
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
         settings = {
             "PYTHONPATH": os.pathsep.join(sys.path),
-            "SYNTHMARK_THREADS": str(get_threads()),
             "SYNTHMARK_PROGRESS": "0",
+            **dict.fromkeys(_THREAD_SETTINGS, str(threads)),
         }
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+        self._process = psutil.Popen(
+            [sys.executable, "-P", "-m", __name__, str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | settings,
+            start_new_session=True,  # so that Ctrl-C is the parent's to handle, and its own children can be stopped too
         )
+        self._stopped_for: str | None = None
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None) -> Any:
-        assert self._process.stdin and self._process.stdout
-        request = pickle.dumps((function, arguments))
-        timer = threading.Timer(threading.TIMEOUT_MAX if timeout is None else timeout, self._process.kill)
-        timer.start()
+    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], limits: Limits) -> Any:
+        request, is_over = cloudpickle.dumps((function, arguments)), threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(limits, is_over))
+        watcher.start()
         try:
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
             value, error = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            code = self._process.wait()
-            if timer.finished.wait(0.1):
-                raise WorkerError(f"stopped after {timeout:g} s") from None
+            code = int(self._process.wait())
             cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
-            raise WorkerError(f"its process {cause}" + (", perhaps for lack of memory" if code == -9 else "")) from None
+            raise WorkerError(
+                self._stopped_for or f"its process {cause}" + ", perhaps for lack of memory" * (code == -9)
+            ) from None
         finally:
-            timer.cancel()
+            is_over.set()
+            watcher.join()
         if error is not None:
             raise WorkerError(error)
         return value
 
+    def _watch(self, limits: Limits, is_over: threading.Event) -> None:
+        started = time.monotonic()
+        with suppress(psutil.NoSuchProcess):
+            most = (
+                limits.megabytes
+                or (self._process.memory_info().rss + _SHARE_OF_MEMORY * psutil.virtual_memory().available) / 1e6
+            )
+            while not self._stopped_for and not is_over.wait(_WATCH_SECONDS):
+                if self._process.status() == psutil.STATUS_ZOMBIE:
+                    break  # children of its own would keep the pipe open
+                if limits.seconds is not None and time.monotonic() - started > limits.seconds:
+                    self._stopped_for = f"stopped after {limits.seconds:g} s"
+                elif self._process.memory_info().rss > most * 1e6:
+                    self._stopped_for = f"stopped for using more than {most:,.0f} MB of memory"
+        if not is_over.is_set():
+            self._kill()
+
+    def _kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
     def close(self) -> None:
-        self._process.kill()
+        self._kill()
         self._process.communicate()
 
 
@@ -80,8 +117,16 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.killpg(0, signal.SIGKILL)
+
+
 def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    threading.Thread(target=_end_with, args=(int(sys.argv[1]),), daemon=True).start()
+    with suppress(OSError):  # if memory runs out all the same, Linux should take this process and not the run
+        Path("/proc/self/oom_score_adj").write_text("1000")
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a call prints must not mix with the replies
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from synthmark.kernels._ext.differencing import kpss, seasonal_strength
 from synthmark.kernels.arima_model import ArimaModel, difference
 from synthmark.kernels.batch import is_batch, map_series
 from synthmark.kernels.checks import Floats
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 KPSS_AT_5_PERCENT = 0.463
 STRONG_SEASON = 0.64
@@ -28,11 +31,13 @@ def fit_arima(
     season_length: int = 1,
     include_mean: bool = True,
     include_drift: bool = False,
+    executor: "Executor | None" = None,
 ) -> Any:
     """Fits ARIMA(p, d, q)(P, D, Q)[season_length], and returns a stationary, invertible `ArimaModel`.
 
     `include_mean` applies without differencing, and `include_drift` with exactly one difference.
     A list of series, or a 2-D array with one in each row, gives a list, with a `SeriesError` for a bad series.
+    `executor` spreads such a list over other processes or machines.
     """
     (p, d, q), (P, D, Q) = _order(order, "order"), _order(seasonal_order, "seasonal_order")
     m = checks.whole(season_length, "season_length", 1, MAX_LAG)
@@ -53,7 +58,7 @@ def fit_arima(
             return _model(series, d, D, _exact_fit(w, orders, constant))
         return _model(series, d, D, compiled.fit(w, orders, constant))
 
-    return map_series(fit_one, x) if is_batch(x) else fit_one(x)  # type: ignore[arg-type]
+    return map_series(fit_one, x, executor) if is_batch(x) else fit_one(x)  # type: ignore[arg-type]
 
 
 def auto_arima(
@@ -73,12 +78,14 @@ def auto_arima(
     allow_mean: bool = True,
     allow_drift: bool = True,
     stepwise: bool = True,
+    executor: "Executor | None" = None,
 ) -> Any:
     """Chooses the differencing by tests and the orders by AICc, and returns the `ArimaModel`.
 
     `d` and `D` override the tests. `max_order` caps p + q + P + Q, and `max_models` the candidates fitted.
     `stepwise=False` tries every order within the limits. Every candidate is scored by exact likelihood.
     A list of series, or a 2-D array with one in each row, gives a list, with a `SeriesError` for a bad series.
+    `executor` spreads such a list over other processes or machines.
     """
     m = checks.whole(season_length, "season_length", 1, MAX_LAG)
     given_d = None if d is None else checks.whole(d, "d", 0, 10)
@@ -110,7 +117,7 @@ def auto_arima(
             series, d, D, compiled.search(w, limits, allowed and d + D < 2, most_terms, most_models, stepwise)
         )
 
-    return map_series(fit_one, x) if is_batch(x) else fit_one(x)  # type: ignore[arg-type]
+    return map_series(fit_one, x, executor) if is_batch(x) else fit_one(x)  # type: ignore[arg-type]
 
 
 def _order(order: Any, name: str) -> tuple[int, int, int]:

@@ -2,12 +2,16 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from synthmark.runtime.threads import parallel_map
+from synthmark.runtime.threads import parallel_map, spans
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_SERIES_PER_CHUNK, _POINTS_PER_CHUNK = 500, 250_000
 Result = TypeVar("Result")
 
 
@@ -29,14 +33,35 @@ def is_batch(x: Any) -> bool:
     return isinstance(x, np.ndarray) and x.ndim == 2 and x.shape[0] > 0 and x.shape[1] > 1
 
 
-def map_series(kernel: Callable[[Any], Result], batch: Sequence[Any]) -> list[Result | SeriesError]:
+def _attempts(kernel: Callable[[Any], Result], batch: Sequence[Any], first: int) -> list[Result | SeriesError]:
     def attempt(index: int) -> Result | SeriesError:
         try:
             return kernel(batch[index])
         except ValueError as error:
-            return SeriesError(f"series {index}: {error}")
+            return SeriesError(f"series {first + index}: {error}")
 
-    results = parallel_map(attempt, range(len(batch)))
+    return parallel_map(attempt, range(len(batch)))
+
+
+def _unpack_and_attempt(packed: bytes, first: int) -> list[Any]:
+    import pickle
+
+    kernel, batch = pickle.loads(packed)
+    return _attempts(kernel, batch, first)
+
+
+def map_series(
+    kernel: Callable[[Any], Result], batch: Sequence[Any], executor: "Executor | None" = None
+) -> list[Result | SeriesError]:
+    """An executor gets the series in chunks, each large enough to be worth sending."""
+    if executor is None:
+        results = _attempts(kernel, batch, 0)
+    else:
+        import cloudpickle
+
+        chunks = spans(len(batch), min(_SERIES_PER_CHUNK, _POINTS_PER_CHUNK // max(np.size(batch[0]), 1)))
+        futures = [executor.submit(_unpack_and_attempt, cloudpickle.dumps((kernel, batch[c])), c.start) for c in chunks]
+        results = [result for future in futures for result in future.result()]
     failures = [result for result in results if isinstance(result, SeriesError)]
     if failures:
         message = f"{len(failures)} of {len(batch)} series failed and hold a SeriesError; first, {failures[0]}"

@@ -38,11 +38,12 @@ def get_threads() -> int:
         setting = os.environ.get("SYNTHMARK_THREADS", "").strip()
         if setting and not (setting.isdecimal() and int(setting) >= 1):
             raise ValueError(f"SYNTHMARK_THREADS must be a whole number, at least 1; got {setting!r}")
-        if setting:
-            _threads = int(setting)
-        else:
-            _threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        _threads = int(setting) if setting else len(usable_cores())
     return _threads
+
+
+def usable_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -12,7 +12,7 @@ from synthmark.data.datasets import data_path
 from synthmark.data.files import FilePath
 from synthmark.data.recordings import discharges
 from synthmark.generators.registry import generator
-from synthmark.harness.records import Result, new_record
+from synthmark.harness.records import Result, digest, new_record
 from synthmark.harness.tasks import Task
 from synthmark.harness.window_trials import Maker, draw_windows, real_windows, window_maps
 from synthmark.nn.availability import require_torch
@@ -96,7 +96,7 @@ def reproduce(
     return Result(
         new_record(
             "battery",
-            data={"name": f"Battery study on {source}"},
+            data={"name": f"Battery study on {source}", "sha256": digest(*cells.values())},
             seed=seed,
             headline=f"Training lowers the silhouette on {falls} of {len(courses)} cells, steadily on {steadily}.",
             verdict=[

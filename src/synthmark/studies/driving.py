@@ -11,7 +11,7 @@ from synthmark.data.datasets import data_path
 from synthmark.data.files import FilePath
 from synthmark.data.recordings import RISK_COLUMNS, driving_events
 from synthmark.generators.registry import generator
-from synthmark.harness.records import Result, new_record, number
+from synthmark.harness.records import Result, digest, new_record, number
 from synthmark.harness.tasks import Task
 from synthmark.harness.trials import Trial
 from synthmark.harness.window_trials import draw_windows, published_scores, real_windows, strict_scores, window_maps
@@ -123,7 +123,7 @@ def reproduce(
     return Result(
         new_record(
             "driving",
-            data={"name": f"Driving study on {len(real):,} steps from {source}"},
+            data={"name": f"Driving study on {len(real):,} steps from {source}", "sha256": digest(real)},
             seed=seed,
             headline=" ".join(_against_the_paper(name, methods[name]) for name in GANS if name in methods),
             verdict=[

@@ -11,7 +11,7 @@ import pandas as pd
 from synthmark.data.datasets import SIMULATION, data_path, first_file
 from synthmark.data.files import FilePath, read
 from synthmark.harness import stream_trials as detectors
-from synthmark.harness.records import Result, new_record, number
+from synthmark.harness.records import Result, digest, new_record, number
 from synthmark.harness.stream_trials import Detector, score_detector
 from synthmark.harness.tasks import Task
 from synthmark.kernels import simulate_arima
@@ -147,7 +147,7 @@ def reproduce(
     return Result(
         new_record(
             "dsn",
-            data={"name": f"DSN study on {source}"},
+            data={"name": f"DSN study on {source}", "sha256": digest(*(stream.features for stream in named.values()))},
             seed=seed,
             headline=f"DSN has the highest PR-AUC on {len(named) - len(losses)} of {len(named)} stream(s).",
             verdict=[

@@ -12,7 +12,7 @@ from synthmark.data.files import FilePath
 from synthmark.data.incidents import Service, service
 from synthmark.data.splits import at_most
 from synthmark.generators.registry import find_method, generator
-from synthmark.harness.records import Result, new_record
+from synthmark.harness.records import Result, digest, new_record
 from synthmark.harness.tasks import Task
 from synthmark.harness.trials import run_trial
 from synthmark.metrics.seasons import link_kept, residuals
@@ -72,7 +72,7 @@ def reproduce(
     return Result(
         new_record(
             "firefighters",
-            data={"name": f"Firefighter study on {len(real):,} calls from {city.source}"},
+            data={"name": f"Firefighter study on {len(real):,} calls from {city.source}", "sha256": digest(real)},
             seed=seed,
             headline=f"All quotas are met by {', '.join(filled) or 'no method'} (the paper: tabddpm, tinydiff).",
             verdict=[

@@ -11,7 +11,7 @@ import pandas as pd
 from synthmark.data.datasets import Sensor, data_path, sensors
 from synthmark.data.files import FilePath
 from synthmark.generators.registry import generator
-from synthmark.harness.records import Result, new_record, number
+from synthmark.harness.records import Result, digest, new_record, number
 from synthmark.harness.tasks import Task, run
 from synthmark.harness.trials import score_slice
 from synthmark.kernels import por
@@ -145,7 +145,10 @@ def reproduce(
     return Result(
         new_record(
             "pvsgen",
-            data={"name": f"PVS-GEN study on {sources}"},
+            data={
+                "name": f"PVS-GEN study on {sources}",
+                "sha256": digest(pd.DataFrame(np.concatenate([piece.x for piece in slices]))),
+            },
             seed=seed,
             headline=f"PVS-GEN scores a PoR of {ours['por']:.2f} (the paper: {PUBLISHED_POR['pvsgen']}), "
             f"and {ours['por_centred']:.2f} without the mean.",

@@ -1,0 +1,79 @@
+"""Who takes part in a comparison: our methods by name, registered ones, and objects."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from synthmark.data.layout import Layout
+from synthmark.generators.base import Generator
+from synthmark.generators.outside import Outside
+from synthmark.generators.registry import BOTH, METHODS, Method, find_method, generator, methods
+
+
+class Entrant(NamedTuple):
+    method: Method
+    make: Callable[..., Any]  # takes random_state
+    time_limit: float | None
+
+    @property
+    def is_ours(self) -> bool:
+        return self.method is METHODS.get(self.method.name)
+
+
+def choose(
+    asked: Any,
+    layout: Layout,
+    time_limit: float | None,
+    shared: Mapping[str, Any],
+    options: Mapping[str, Mapping[str, Any]],
+) -> list[Entrant]:
+    """Those asked for, or all that suit the data, and then the controls. A bad option is refused before any work.
+
+    `shared` options go to each of our methods that has them.
+    """
+    suited = [method for method in methods() if layout.kind in method.kinds]
+    settings = {find_method(name).name: values for name, values in options.items()}
+    if asked is None:
+        asked = [method.name for method in suited]
+    elif isinstance(asked, str):
+        asked = asked.split(",")
+    pairs = list(asked.items()) if isinstance(asked, Mapping) else [(None, entry) for entry in asked]
+    entrants: dict[str, Entrant] = {}
+    for label, entry in [*pairs, *((None, method.name) for method in suited if method.control)]:
+        if isinstance(entry, str):
+            method = find_method(entry)
+            if method not in suited:
+                raise ValueError(
+                    f"{method.name} needs a {method.kinds[0]}, and the data was read as {layout}; kind= (--kind) "
+                    "overrides that"
+                )
+            entrant = _by_name(method, time_limit, shared, settings.get(method.name, {}))
+        else:
+            Outside(entry)
+            name, is_control = (
+                (entry.name, entry.method.control) if isinstance(entry, Generator) else (type(entry).__name__, False)
+            )
+            entrant = Entrant(
+                Method(name, "", BOTH, "", is_control), partial(Outside, entry, time_limit=time_limit), time_limit
+            )
+        if label is not None:
+            entrant = entrant._replace(method=entrant.method._replace(name=str(label)))
+        if entrants.setdefault(entrant.method.name, entrant).method is not entrant.method:
+            raise ValueError(
+                f"two methods are named {entrant.method.name!r}; give methods as a dict, with a name for each"
+            )
+    return list(entrants.values())
+
+
+def _by_name(method: Method, time_limit: float | None, shared: Mapping[str, Any], own: Mapping[str, Any]) -> Entrant:
+    if method.name not in METHODS:  # it loads only in its own process, so a broken package is one failed row
+        return Entrant(method, partial(_registered, method.name, own, time_limit=time_limit), time_limit)
+    known = generator(method.name).option_names()
+    make = partial(
+        generator, method.name, **{"time_limit": time_limit, **{k: v for k, v in shared.items() if k in known}, **own}
+    )
+    return Entrant(method, make, make().time_limit)
+
+
+def _registered(name: str, options: Mapping[str, Any], **common: Any) -> Outside:
+    return Outside(generator(name, **options), **common)
