@@ -45,6 +45,8 @@ Missing = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="A value that means no value, such as -200. Repeatable.")
 ]
 DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="For dates that could be either.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of a text file, such as cp1250.")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
 Decimal = Annotated[
     str | None, typer.Option(metavar="MARK", help="The decimal mark, for numbers that could have either.")
@@ -73,8 +75,12 @@ def say(words: str, style: str = "", *, error: bool = False) -> None:
     terminal.say(words, style, error=error)
 
 
-def reader(missing: list[str] | None, dayfirst: bool | None, decimal: str | None) -> Callable[[Path], Any]:
-    return functools.partial(sm.read, missing=missing or (), dayfirst=dayfirst, decimal=decimal)
+def reader(
+    missing: list[str] | None, dayfirst: bool | None, decimal: str | None, sheet: str | None, encoding: str | None
+) -> Callable[[Path], Any]:
+    return functools.partial(
+        sm.read, missing=missing or (), dayfirst=dayfirst, decimal=decimal, sheet=sheet, encoding=encoding
+    )
 
 
 def pairs(texts: list[str] | None, option: str) -> dict[Any, Any]:

@@ -11,12 +11,14 @@ from synthmark.cli.common import (
     DayFirst,
     Decimal,
     Device,
+    Encoding,
     Entity,
     Kind,
     KindOption,
     Missing,
     Roles,
     Seed,
+    Sheet,
     Time,
     TimeLimit,
     command,
@@ -70,6 +72,8 @@ def generate(
     missing: Missing = None,
     dayfirst: DayFirst = None,
     decimal: Decimal = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Fit one method, and write synthetic data."""
     from synthmark.data.files import require_writable, write
@@ -107,7 +111,9 @@ def generate(
             raise ValueError(f"{model.name} is a control: it hands out real data, so generate does not offer it")
         if save_model and model.holds_real_data:
             raise ValueError(f"{model.name} holds real data, so it cannot be saved")
-        model.fit(reader(missing, dayfirst, decimal)(file), kind.value, time, entity, pairs(role, "--role"))
+        model.fit(
+            reader(missing, dayfirst, decimal, sheet, encoding)(file), kind.value, time, entity, pairs(role, "--role")
+        )
     describe(file.name, model.schema_)
     if save_model:
         model.save(save_model)

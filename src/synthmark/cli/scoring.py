@@ -11,6 +11,7 @@ from synthmark.cli.common import (
     DayFirst,
     Decimal,
     Device,
+    Encoding,
     Entity,
     Folder,
     Kind,
@@ -18,6 +19,7 @@ from synthmark.cli.common import (
     Missing,
     Roles,
     Seed,
+    Sheet,
     Target,
     Time,
     TimeLimit,
@@ -60,6 +62,8 @@ def compare(
     missing: Missing = None,
     dayfirst: DayFirst = None,
     decimal: Decimal = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Rank the methods on your data, and write a report. The same command resumes an interrupted run."""
     from synthmark.data.datasets import example
@@ -72,7 +76,7 @@ def compare(
         raise ValueError("two of the files have the same name, so their reports would share a folder")
     for folder in folders:
         require_folder(folder, *files or [])
-    read, planned = reader(missing, dayfirst, decimal), []
+    read, planned = reader(missing, dayfirst, decimal, sheet, encoding), []
     data_sets = [(read(file), kind.value, file.name) for file in files or []]
     names = None if methods is None else [method for method in methods.split(",") if method.strip()]
     limits: dict[str, Any] = {
@@ -115,12 +119,14 @@ def evaluate(
     missing: Missing = None,
     dayfirst: DayFirst = None,
     decimal: Decimal = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Score synthetic data: is it faithful, useful and not a copy?"""
     from synthmark.report import tables
 
     require_folder(output, real, synthetic, holdout)
-    read = reader(missing, dayfirst, decimal)
+    read = reader(missing, dayfirst, decimal, sheet, encoding)
     frame, fake, held = read(real), read(synthetic), holdout and read(holdout)
     layout = read_layout(frame, real.name, kind.value, time, entity, role)
     result = sm.evaluate(

@@ -13,10 +13,12 @@ from synthmark.cli.common import (
     DayFirst,
     Decimal,
     Device,
+    Encoding,
     Entity,
     Folder,
     Missing,
     Seed,
+    Sheet,
     Time,
     command,
     finish,
@@ -97,6 +99,8 @@ def dispatch(
     missing: Missing = None,
     dayfirst: DayFirst = None,
     decimal: Decimal = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Simulate sending the nearest free vehicles to each call."""
     from synthmark.data.files import require_writable, write
@@ -106,7 +110,7 @@ def dispatch(
     if output:
         require_writable(output)
     require_apart([output], [incidents, stations, rules])
-    read = reader(missing, dayfirst, decimal)
+    read = reader(missing, dayfirst, decimal, sheet, encoding)
     calls = read(incidents)
     response = sm.simulate_dispatch(
         calls, read(stations), read(rules), start=start, duration=duration, incident=incident

@@ -8,12 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthmark.data.dates import looks_like_a_date, parse_dates
+from synthmark.data.dates import MOMENT, digits_as_dates, looks_like_a_date, parse_dates
 from synthmark.runtime.threads import parallel_map
 
 # These mean "missing" only among numbers, dates and truth values: in a text column, NA may be Namibia.
 _BLANKS = pa.array(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "--", "."])
 _SYMBOLS = r"^[$€£¥]\s*|\s*[$€£¥%]$"
+_UNIT = re.compile(r"(?<=\d)(\s*°[CF]?|\s[A-Za-zµΩ][A-Za-z/²³]{0,4})$")
 _GROUP_MARKS = {".": ", '\u00a0\u202f’", ",": ". '\u00a0\u202f’"}
 _NUMBER = {
     mark: rf"^[-+]?((\d+|[1-9]\d{{0,2}}([{groups}]\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?$"
@@ -30,10 +31,13 @@ def typed_frame(
     dayfirst: bool | None,
     missing: Sequence[str],
 ) -> pd.DataFrame:
-    columns = _without_margins(parallel_map(lambda column: _blank_to_null(pc.utf8_trim_whitespace(column)), grid))
+    columns = _without_margins(
+        parallel_map(lambda column: _blank_to_null(_unwrapped(pc.utf8_trim_whitespace(column))), grid)
+    )
     if header is None:
         header = _has_header(columns)
     names = _names([column[0].as_py() if header else None for column in columns])
+    columns = _without_further_headers(columns) if header else columns
     texts = [
         _null_where(column[header:], pc.is_in(column[header:], pa.array(missing, pa.string()))) for column in columns
     ]
@@ -45,7 +49,7 @@ def typed_frame(
     numbers = _read_numbers(names, values, decimal)
     typed = {}
     for name, text, value in zip(names, texts, values, strict=True):
-        typed[name] = numbers[name] if name in numbers else _read_other(name, text, value, dayfirst)
+        typed[name] = digits_as_dates(numbers[name]) if name in numbers else _read_other(name, text, value, dayfirst)
     return pd.DataFrame(typed)
 
 
@@ -55,6 +59,34 @@ def _null_where(column: pa.ChunkedArray, mask: pa.ChunkedArray) -> pa.ChunkedArr
 
 def _blank_to_null(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return _null_where(column, pc.equal(column, ""))
+
+
+def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Exports write ="01067" so that a spreadsheet keeps the zero."""
+    is_wrapped = pc.any(pc.starts_with(column, '="')).as_py()
+    return pc.replace_substring_regex(column, '^="([^"]*)"$', r"\1") if is_wrapped else column
+
+
+def _without_further_headers(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    """Drops a row of units under the header, and the header where it comes again, as in logs laid end to end."""
+    extra = np.full(len(columns[0]), len(columns) > 1)
+    for column in (column for column in columns if extra[1:].any()):
+        extra &= pc.equal(column, column[0]).fill_null(not column[0].is_valid).to_numpy()
+    extra[0] = False
+    tops = [column[:22].to_pylist() for column in columns]
+    second = [
+        top[1]
+        for top in tops
+        if len(top) > 5 and top[1] and any(top[2:]) and all(map(_is_value, filter(None, top[2:])))
+    ]
+    if len(second) > 1 and not any(_is_value(text) or text.lower() in _BLANKS.to_pylist() for text in second):
+        bracketed = all(re.fullmatch(r"[\[(].*[\])]", text) for text in second)
+        if not bracketed and all(top[1] for top in tops) and len(set(second)) > 1:
+            raise ValueError(
+                f"two rows could be its header, one with {tops[0][0]!r} and one with {tops[0][1]!r}; remove the other"
+            )
+        extra[1] = bracketed or len(set(second)) > 1  # one word throughout is an error code
+    return [column.filter(~extra) for column in columns] if extra.any() else columns
 
 
 def _matches(column: pa.ChunkedArray, pattern: str) -> bool:
@@ -144,6 +176,8 @@ def _decimal_marks(name: str, column: pa.ChunkedArray, decimal: str | None) -> t
         return None
     if pc.any(pc.match_substring_regex(head, _SYMBOLS + "|^−")).as_py():
         column = pc.replace_substring(pc.replace_substring_regex(column, _SYMBOLS, ""), "−", "-")
+    if (unit := _UNIT.search(head[0].as_py())) and pc.all(pc.ends_with(column, unit[0])).as_py():
+        column = pc.utf8_slice_codeunits(column, 0, -len(unit[0]))
     if _matches(column, r"^[-+]?\d+$"):
         # Postcodes keep their zeros, and long keys all their digits.
         return (column, []) if _matches(column, r"^[-+]?(0|[1-9]\d{0,17}|[1-8]\d{18})$") else None
@@ -168,7 +202,9 @@ def _refuse_stray_text(name: str, column: pa.ChunkedArray) -> None:
     distinct = pc.unique(column).drop_null()
     numeric = pc.match_substring_regex(distinct, "|".join(_NUMBER.values()))
     stray = distinct.filter(pc.invert(numeric))
-    if 0 < len(stray) <= 5 and len(distinct) - len(stray) > 20:
+    if len(stray) == 0:
+        raise ValueError(f"column {name!r} holds numbers, but not all with the same decimal mark")
+    if len(stray) <= 5 and len(distinct) - len(stray) > 20:
         raise ValueError(
             f"column {name!r} holds numbers, but also {', '.join(map(repr, stray.to_pylist()))}; "
             "if that means no value, name it with missing= (--missing)"
@@ -182,4 +218,9 @@ def _read_other(name: str, text: pa.ChunkedArray, value: pa.ChunkedArray, dayfir
     series = value.to_pandas().rename(name)
     if dates := parse_dates(series, dayfirst):
         return dates[0]
+    if _matches(value, MOMENT):
+        raise ValueError(
+            f"column {name!r} holds times in an unknown spelling, such as {series.dropna().iloc[0]!r}; write "
+            "them as 2024-12-31 23:59"
+        )
     return series if value.null_count == text.null_count else text.to_pandas()

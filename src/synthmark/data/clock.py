@@ -69,6 +69,16 @@ def wall_times(column: Column, values: Floats) -> np.ndarray:
     return (times.dt.tz_localize(None) if column.zone else times).to_numpy()
 
 
+def unwound(column: Column, stamps: Floats) -> Floats:
+    """Local times in the order logged, with an hour added after each autumn clock change, so that they sort rightly."""
+    steps = np.diff(stamps)
+    if column.role != "time" or column.zone or len(steps) < 2 or not 0 < (usual := _typical(steps)) < 3600:
+        return stamps
+    # A late message also steps back, but time then jumps forward again.
+    is_change = (np.abs(steps + 3600 - usual) <= usual / 2) & (np.r_[steps[1:], usual] < 1.5 * usual)
+    return stamps + 3600 * np.cumsum(np.r_[False, is_change])
+
+
 def _typical(gaps: Floats) -> float:
     return float(np.quantile(gaps, 0.5, method="lower"))
 

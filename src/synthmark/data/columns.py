@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from synthmark.data.dates import parse_dates
+from synthmark.data.limits import MAX_CATEGORIES
 from synthmark.kernels.checks import Floats
 
 Role = Literal["number", "time", "category", "identifier"]
@@ -147,6 +148,7 @@ def describe(values: pd.Series, role: Role | None = None) -> Column:
     column = Column(values.name, role or "category", name, 1 - len(present) / len(values))
     content = types.infer_dtype(present) if types.is_string_dtype(dtype) else ""
     numeric = dtype.kind in "iuf" or content in ("integer", "floating", "mixed-integer-float", "decimal")
+    numeric |= role == "number" and content == "string" and bool(pd.to_numeric(present, errors="coerce").notna().all())
     if dtype.kind == "c":
         raise ValueError(f"column {values.name!r} holds complex numbers; split it into two columns")
     if role in ("number", "time") and not numeric and content != "string" and dtype.kind not in "mM":
@@ -239,7 +241,13 @@ def _decimals(x: Floats, precision: type) -> int | None:
 
 
 def _describe_categories(column: Column, present: pd.Series) -> None:
-    column.categories, column.decimals = present.drop_duplicates().tolist(), 0
+    distinct = present.drop_duplicates()
+    if len(distinct) > MAX_CATEGORIES:
+        raise ValueError(
+            f"column {column.name!r} has {len(distinct):,} categories, past the limit of {MAX_CATEGORIES:,}; "
+            "give it the role identifier (--role COL=identifier)"
+        )
+    column.categories, column.decimals = distinct.tolist(), 0
     column.high = float(max(len(column.categories) - 1, 0))
     if isinstance(present.dtype, pd.CategoricalDtype):
         column.levels, column.ordered = present.cat.categories.tolist(), bool(present.cat.ordered)

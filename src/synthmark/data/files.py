@@ -1,9 +1,8 @@
 """Reading and writing tables: CSV and its relatives, Parquet and xlsx."""
 
-import csv
-import io
 import os
 import tempfile
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,13 +12,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from synthmark.data import limits
 from synthmark.data.cells import typed_frame
+from synthmark.data.delimited import text_cells
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 _PARQUET = (".parquet", ".pq")
 _WRITABLE = (".csv", ".tsv", ".xlsx", *_PARQUET)
-_SNIFFED_CHARACTERS = 200_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _XLSX_ROWS = 1_048_575
 
 
@@ -30,6 +31,8 @@ def read(
     dayfirst: bool | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Reads a CSV, TSV, Parquet or xlsx file as a typed DataFrame.
 
@@ -46,9 +49,9 @@ def read(
         if path.suffix.lower() in _PARQUET:
             frame = _read_parquet(path)
         else:
-            grid = _xlsx_cells(path) if path.suffix.lower() == ".xlsx" else _text_cells(path)
+            grid = _sheet_cells(path, sheet) if path.suffix.lower() in _WORKBOOKS else text_cells(path, encoding)
             frame = typed_frame(grid, header=header, decimal=decimal, dayfirst=dayfirst, missing=blanks)
-    except ValueError as error:
+    except (ValueError, LookupError, pa.ArrowException) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
     if blanks:
         frame = frame.mask(frame.isin([*blanks, *pd.to_numeric(pd.Series(blanks), errors="coerce").dropna()]))
@@ -58,80 +61,34 @@ def read(
 def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet
 
-    frame = pyarrow.parquet.ParquetFile(path).read().to_pandas(date_as_object=False)
+    file = pyarrow.parquet.ParquetFile(path)
+    limits.require_size(file.metadata.num_rows, len(file.schema_arrow))
+    frame = file.read().to_pandas(date_as_object=False)
     is_data = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex)
     return frame.reset_index(drop=not is_data)
 
 
-def _xlsx_cells(path: Path) -> list[pa.ChunkedArray]:
-    from zipfile import BadZipFile
+def _sheet_cells(path: Path, sheet: str | None) -> list[pa.ChunkedArray]:
+    from python_calamine import CalamineError
 
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            limits.require_bytes(sum(entry.file_size for entry in archive.infolist()))
     try:
-        sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False, engine="openpyxl")
-    except (BadZipFile, KeyError) as error:
-        raise ValueError(f"it is not an xlsx workbook ({error})") from None
-    return [pa.chunked_array([pa.array(sheet[column], pa.string())]) for column in sheet]
-
-
-def _text_cells(path: Path) -> list[pa.ChunkedArray]:
-    import pyarrow.csv
-    from charset_normalizer import from_path
-
-    # Left to itself, the library takes valid UTF-8 with accents or emoji for Korean or Cyrillic.
-    match = from_path(path, cp_isolation=["utf_8"], threshold=np.inf).best() or from_path(path).best()
-    if match is None:
-        raise ValueError("it is not text, and its name ends in neither .parquet nor .xlsx")
-    text = str(match).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if not text.strip():
+        book = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="calamine")
+    except CalamineError as error:
+        raise ValueError(f"it is not a whole workbook ({error})") from None
+    filled = {name: cells for name, cells in book.items() if cells.size}
+    if not filled:
         raise ValueError("it is empty")
-    sample = text[: text.find("\n", _SNIFFED_CHARACTERS) + 1 or None]
-    separator, width, title_lines = _dialect(sample)
-    names = [str(i) for i in range(width)]
-    misfits = []
-
-    def skip_blank(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(f" \t{separator}"):
-            misfits.append(row)
-        return "skip"
-
-    table = pyarrow.csv.read_csv(
-        io.BytesIO(text.encode()),
-        pyarrow.csv.ReadOptions(column_names=names, skip_rows=title_lines, use_threads=False, block_size=1 << 24),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=width > 1, invalid_row_handler=skip_blank
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    if misfits:
-        row = misfits[0]
-        raise ValueError(f"row {row.number} has {row.actual_columns} cell(s), not {width}: {row.text[:80]!r}")
-    return list(table.columns)
-
-
-def _dialect(sample: str) -> tuple[str, int, int]:
-    """The separator, the number of columns, and the number of lines above the table."""
-    import duckdb
-
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "sample.csv")
-        copy.write_text("".join(line for line in io.StringIO(sample) if line.strip()), encoding="utf-8")
-        query = (
-            "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, quote = '\"', comment = '')"
-        )
-        try:
-            (separator,) = duckdb.connect().execute(query, [str(copy)]).fetchall()[0]
-        except duckdb.Error as error:
-            raise ValueError(f"its rows have no separator in common ({str(error).splitlines()[0]})") from None
-    reader = csv.reader(io.StringIO(sample), delimiter=separator)
-    rows, start = [], 0
-    for cells in reader:
-        if "".join(cells).strip():
-            rows.append((start, cells))
-        start = reader.line_num
-    if not rows:
-        raise ValueError("it is empty")
-    width = int(np.bincount([len(cells) for _, cells in rows]).argmax())
-    return separator, width, next(line for line, cells in rows if len(cells) == width)
+    names = ", ".join(map(repr, filled))
+    if sheet is None and max(filled, key=lambda name: filled[name].size) != next(iter(filled)):
+        raise ValueError(f"its first sheet is not its largest; choose among {names} with sheet= (--sheet)")
+    chosen = [cells for name, cells in filled.items() if sheet is None or name.casefold() == sheet.casefold()]
+    if not chosen:
+        raise ValueError(f"it has no data in a sheet {sheet!r}, only in {names}")
+    limits.require_size(*chosen[0].shape)
+    return [pa.chunked_array([pa.array(cells, pa.string())]) for _, cells in chosen[0].items()]
 
 
 @contextmanager

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from synthmark.data.clock import Clock
+from synthmark.data.clock import Clock, unwound
 from synthmark.data.columns import Column, Role, describe
 from synthmark.data.layout import Layout, Names, detect, entity_codes, find_column
+from synthmark.data.limits import require_size
 from synthmark.data.splits import MANY_ENTITIES, by_piece
 from synthmark.kernels.checks import Floats
 
@@ -82,8 +83,10 @@ class Schema:
                 .to_numpy()
             )
             newest_first = np.sum(np.diff(stamps) < 0) > np.sum(np.diff(stamps) > 0)
-            rows = np.lexsort((np.arange(len(frame)) * (-1 if newest_first else 1), stamps, codes))
-            stamps = stamps[rows]
+            rows = np.lexsort((np.arange(len(frame)) * (-1 if newest_first else 1), codes))
+            moments = unwound(self.time_column, stamps[rows])
+            stamps = stamps[np.lexsort((stamps, codes))]
+            rows = rows[np.lexsort((moments, codes[rows]))]
         values = np.empty((len(frame), len(self.modelled)), order="F")
         for j, column in enumerate(self.modelled):
             try:
@@ -167,6 +170,7 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
         data = np.asarray(data)
         if data.ndim not in (1, 2):
             raise ValueError(f"{name} must be a DataFrame, or an array of rows and columns; its shape is {data.shape}")
+    require_size(len(data), data.shape[1] if data.ndim == 2 else 1, name)
     frame = pd.DataFrame(data)
     if frame.empty:
         raise ValueError(f"{name} is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns")

@@ -11,6 +11,7 @@ from synthmark.data.columns import Role
 from synthmark.data.conditions import Bounds
 from synthmark.data.files import FilePath
 from synthmark.data.layout import Names
+from synthmark.data.limits import MAX_CELLS
 from synthmark.data.model_file import save_state
 from synthmark.data.relations import Relations
 from synthmark.data.repair import repair
@@ -24,7 +25,6 @@ from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import RandomState, rng_from, seed_from
 
 _NOT_SAVED = ("random_state", "device", "checkpoint")  # they belong to one run on one machine
-MAX_CELLS = 2**31  # in one sample: 16 GiB as float64
 Counts = tuple[int, Floats, np.ndarray]  # a column, its levels, and the rows wanted of each
 
 
