@@ -3,9 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 MACHINE ?= local
 FACTOR ?= 1.1
+NARROW := not statsforecast and not ctrl_c
 SOURCES := pyproject.toml setup.py $(wildcard ext/*)
 
-.PHONY: demo test lint peers bench bench-quick bench-compare bench-history sanitize clean
+.PHONY: demo test lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
 
 demo: $(VENV)/.core
 	$(BIN)/synthmark compare --kind table --time-limit 1 -o synthmark-report/table
@@ -13,9 +14,22 @@ demo: $(VENV)/.core
 
 # The kernels run again on the narrower instruction sets.
 test: $(VENV)/.dev
-	SYNTHMARK_SIMD=baseline $(BIN)/pytest -q tests/kernels -k "not statsforecast"
-	SYNTHMARK_SIMD=avx2 $(BIN)/pytest -q tests/kernels -k "not statsforecast"
+	SYNTHMARK_SIMD=baseline $(BIN)/pytest -q tests/kernels -k "$(NARROW)"
+	SYNTHMARK_SIMD=avx2 $(BIN)/pytest -q tests/kernels -k "$(NARROW)"
 	$(BIN)/pytest -q
+
+# A build of its own, under AddressSanitizer and UBSan. It needs GCC.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv -g
+sanitize: $(VENV)/.dev
+	CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BIN)/python setup.py -q build --build-lib build/sanitized --build-temp build/sanitized-objects
+	for simd in baseline avx2 ""; do \
+		SYNTHMARK_SIMD=$$simd PYTHONPATH=$(CURDIR)/build/sanitized PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		$(BIN)/pytest -q --capture=sys tests/kernels tests/generators/test_trees.py -k "$(NARROW) and not real" || exit 1; \
+	done
+
+test-installs:
+	tests/installs.sh
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

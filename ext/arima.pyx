@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, M_PI, copysign, fabs, isfinite, log, pow, sqrt
 from libc.string cimport memcpy, memset
 
+from interrupts cimport spend
 from polynomial cimport step_up, to_partials
 
 import numpy as np
@@ -73,7 +74,7 @@ cdef bint well_conditioned(const Model* model) noexcept nogil:
     )
 
 
-cdef bint challenge(Search* search, Model* model, double penalty) noexcept nogil:
+cdef bint challenge(Search* search, Model* model, double penalty) except -1 nogil:
     optimise(search.series, model, SEARCH_TOLERANCE, 0.5 * (search.best_aicc - penalty))
     if 2 * model.cost + penalty < search.best_aicc and well_conditioned(model):
         search.best, search.best_aicc = model[0], 2 * model.cost + penalty
@@ -81,7 +82,7 @@ cdef bint challenge(Search* search, Model* model, double penalty) noexcept nogil
     return False
 
 
-cdef bint consider(Search* search, int p, int q, int P, int Q, bint constant) noexcept nogil:
+cdef bint consider(Search* search, int p, int q, int P, int Q, bint constant) except -1 nogil:
     """Fits one candidate, unless it is out of bounds or known. True if it is the new best."""
     cdef const Orders* top = &search.limits
     if not (0 <= p <= top.p and 0 <= q <= top.q and 0 <= P <= top.P and 0 <= Q <= top.Q):
@@ -98,7 +99,7 @@ cdef bint consider(Search* search, int p, int q, int P, int Q, bint constant) no
     return challenge(search, &warm, penalty) or (p + P > 0 and q + Q > 0 and challenge(search, &cold, penalty))
 
 
-cdef bint move(Search* search, bint constant) noexcept nogil:
+cdef bint move(Search* search, bint constant) except -1 nogil:
     """Takes the first neighbour of the best model that improves on it."""
     cdef Orders o = search.best.orders
     cdef int i
@@ -111,7 +112,7 @@ cdef bint move(Search* search, bint constant) noexcept nogil:
     return False
 
 
-cdef void search_stepwise(Search* search, bint may_have_constant) noexcept nogil:
+cdef int search_stepwise(Search* search, bint may_have_constant) except -1 nogil:
     cdef Orders top = search.limits, o
     cdef int start = 2 if search.series.n >= 10 else 1
     cdef bint constant = may_have_constant
@@ -125,10 +126,10 @@ cdef void search_stepwise(Search* search, bint may_have_constant) noexcept nogil
             pass
         o, constant = search.best.orders, not constant
         if not (may_have_constant and consider(search, o.p, o.q, o.P, o.Q, constant)):
-            return
+            return 0
 
 
-cdef void search_grid(Search* search, bint may_have_constant) noexcept nogil:
+cdef int search_grid(Search* search, bint may_have_constant) except -1 nogil:
     cdef int p, q, P, Q, constant
     for p in range(search.limits.p + 1):
         for q in range(search.limits.q + 1):
@@ -138,14 +139,14 @@ cdef void search_grid(Search* search, bint may_have_constant) noexcept nogil:
                         consider(search, p, q, P, Q, constant)
 
 
-cdef void fit_from_several_starts(const Series* series, Model* best) noexcept nogil:
+cdef int fit_from_several_starts(const Series* series, Model* best) except -1 nogil:
     """Mixed models have local optima, so they also start from each part fitted alone, and from the next smaller model."""
     cdef Orders o = best.orders
     cdef Model parent, model
     cdef int start
     optimise(series, best, FINAL_TOLERANCE, INFINITY)
     if o.q + o.Q == 0 or coefficient_count(&o) == 1:
-        return
+        return 0
     for start in range(3):
         if start == 0:
             parent = blank_model(Orders(o.p, 0, o.P, 0, o.m), best.constant)
@@ -165,6 +166,7 @@ cdef class Workspace:
     """A series in standard units, with room to filter it under orders up to `limits`."""
 
     cdef Series series
+    cdef Py_ssize_t effort
     cdef double centre, scale
     cdef double[::1] memory
 
@@ -184,7 +186,7 @@ cdef class Workspace:
             self.scale = largest if largest > 0 else 1
             for t in range(n):
                 y[t] = (w[t] - self.centre) / self.scale
-        self.series = Series(y, n, -self.centre / self.scale, <double*>((<size_t>(y + n) + 63) & ~<size_t>63))
+        self.series = Series(y, n, -self.centre / self.scale, <double*>((<size_t>(y + n) + 63) & ~<size_t>63), &self.effort)
 
     cdef tuple describe(self, const Model* model):
         cdef const Orders* o = &model.orders

@@ -33,6 +33,7 @@ ctypedef struct Series:
     Py_ssize_t n
     double zero           # where the original zero lies in y's units
     double* work
+    Py_ssize_t* effort
 
 ctypedef struct Model:
     Orders orders
@@ -57,7 +58,7 @@ cdef inline int lane_count(int used) noexcept nogil:
     return (used + sm_width - 1) // sm_width * sm_width
 
 
-cdef void evaluate(const Series* s, const Orders* o, int k, Point* at) noexcept nogil:
+cdef int evaluate(const Series* s, const Orders* o, int k, Point* at) except -1 nogil:
     """Fills in the cost and its derivatives in the first k parameters. The cost is inf where they fail."""
     cdef double params[MAX_PARAMS * MAX_LANES]
     cdef double gram[MAX_LANES * MAX_LANES]
@@ -72,6 +73,7 @@ cdef void evaluate(const Series* s, const Orders* o, int k, Point* at) noexcept 
     for j in range(k):
         nudges[j] = -NUDGE if at.x[j] > 0 else NUDGE
         params[j * lanes + j + 1] += nudges[j]
+    spend(s.effort, s.n * lanes * sm_state_size(o))
     arma_filter(s.y, s.n, o, params, k + 1, s.work, squares, log_sum, gram, NULL, NULL)
     at.squares = squares[0]
     at.cost = check = 0.5 * (s.n * log(squares[0] / s.n) + log_sum[0])
@@ -161,7 +163,7 @@ cdef void correct_curvature(int k, const Point* old, const Point* new, const dou
                 correction[i * k + j] += miss[i] * miss[j] / along
 
 
-cdef void optimise(const Series* s, Model* model, double tolerance, double to_beat) noexcept nogil:
+cdef int optimise(const Series* s, Model* model, double tolerance, double to_beat) except -1 nogil:
     """Moves the model to a local optimum. Gives up early where the cost is settling well above `to_beat`."""
     cdef Point[2] points
     cdef Point* at = &points[0]

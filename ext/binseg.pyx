@@ -4,6 +4,8 @@ from libc.math cimport frexp, isnan, ldexp
 from libc.stdlib cimport free, realloc
 from libc.string cimport memset
 
+from interrupts cimport spend
+
 import numpy as np
 
 cdef extern from *:
@@ -150,7 +152,7 @@ cdef class Segmenter:
 
     cdef int run(self, Py_ssize_t n_bkps, double pen, double epsilon) except -1 nogil:
         cdef Segment parent = Segment(0, self.n, 0, 0, 0, 0, 0), left, right
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, effort = 0
         self.reserve(1)
         self.rebase(&parent)
         if self.with_costs:
@@ -160,6 +162,7 @@ cdef class Segmenter:
         while self.heap[0].split and self.count <= n_bkps and self.heap[0].gain > pen and error > epsilon:
             self.reserve(self.count + 1)
             left = right = parent = self.pop()
+            spend(&effort, (parent.end - parent.start) * self.columns + 100)
             left.end = right.start = parent.split
             right.slot = self.count + 1
             for i in range(self.columns):

@@ -200,12 +200,16 @@ def ready_length(real, synthetic):
 
 def resample(const double[:, ::1] x, double[:, ::1] out):
     cdef Py_ssize_t i, t, left, last = x.shape[1] - 1, n = out.shape[1]
-    cdef double position, share, step = last / <double>max(n - 1, 1)
+    cdef double position, share, rise, step = last / <double>max(n - 1, 1)
     with nogil:
         for i in range(x.shape[0]):
             for t in range(n - 1 if last else 0):
                 position = t * step
                 left = <Py_ssize_t>position
-                out[i, t] = x[i, left] + (position - left) * (x[i, left + 1] - x[i, left])
+                share, rise = position - left, x[i, left + 1] - x[i, left]
+                if rise - rise == 0:
+                    out[i, t] = x[i, left] + share * rise
+                else:  # it has overflowed
+                    out[i, t] = (1 - share) * x[i, left] + share * x[i, left + 1]
             for t in range(n - 1 if last else 0, n):
                 out[i, t] = x[i, last if n > 1 else 0]

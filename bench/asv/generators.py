@@ -67,15 +67,20 @@ class DrivingPreset:
         self.real = sm.kernels.simulate_arima(2600, ar=[0.95], paths=4, random_state=0).T @ rng.normal(size=(4, 15))
         self.fit(name, 1)
 
-    def fit(self, name, iterations, seed=0):
+    def fit(self, name, iterations, seed=0, **options):
         epochs = {"epochs": max(iterations // 5, 1)} if name == "rtsgan" else {}
-        return sm.generator(name, "driving", iterations=iterations, random_state=seed, **epochs).fit(self.real)
+        return sm.generator(name, "driving", iterations=iterations, random_state=seed, **epochs, **options).fit(
+            self.real
+        )
 
     def time_25_iterations(self, name):
         self.fit(name, 25)
 
+    def time_25_iterations_in_float32(self, name):
+        self.fit(name, 25, precision="float32")
+
     def track_shape_error(self, name):
-        draws = [self.fit(name, 150, seed).sample_windows(500, 24).reshape(-1, 15) for seed in range(2)]
+        draws = [self.fit(name, 60, seed).sample_windows(500, 24).reshape(-1, 15) for seed in range(2)]
         return error(np.mean([sm.metrics.shape_error(self.real, draw, [False] * 15) for draw in draws]), 0.5)
 
 

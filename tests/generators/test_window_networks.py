@@ -7,6 +7,7 @@ from scipy import stats
 import synthmark as sm
 from synthmark.data.joining import join_windows
 from synthmark.nn import timegan
+from synthmark.nn.gru import Gru
 from synthmark.nn.optimizer import gradients
 from synthmark.nn.windows import Windows
 from tests import samples
@@ -85,6 +86,17 @@ def test_one_pass_gives_the_gradients_of_the_papers_two_losses():
     expected = gradients(10 * network._reconstruction(x, h) + 0.1 * network._supervision(h), coder)
     expected += gradients(100 * network._supervision(h.detach()).sqrt(), list(network.supervisor.parameters()))
     torch.testing.assert_close(list(network._real_side(x).gradients), list(expected))
+
+
+def test_our_gru_equals_torchs():
+    ours, x, first = Gru(3, 5, 2), torch.randn(7, 4, 3, requires_grad=True), torch.randn(2, 4, 5, requires_grad=True)
+    results = []
+    for forward in (Gru.forward, torch.nn.GRU.forward):
+        outputs, last = forward(ours, x, first)
+        results.append(
+            [outputs, last, *gradients(outputs.sin().sum() + last.square().sum(), [x, first, *ours.parameters()])]
+        )
+    torch.testing.assert_close(*results)
 
 
 def test_the_moment_loss():

@@ -1,5 +1,7 @@
-"""Opens a saved model of any kind."""
+"""Opens whatever was stored: a model of any kind, or results."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 from synthmark.data.files import FilePath
@@ -8,7 +10,9 @@ from synthmark.generators.registry import generator
 
 
 def load(path: FilePath, *, device: str = "auto") -> Any:
-    """The generator or the DSNClassifier that `save` wrote, ready for use."""
+    """The generator or the DSNClassifier that `save` wrote, ready for use; or the result in a .json file."""
+    if Path(path).suffix.lower() == ".json":
+        return _load_result(Path(path))
     state = load_state(path)
     try:
         if state["method"] == "dsn":
@@ -18,3 +22,20 @@ def load(path: FilePath, *, device: str = "auto") -> Any:
         return generator(state["method"], **state["options"]).restore(state).use_device(device)
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a sound synthmark model: {error}") from None
+
+
+def _load_result(path: Path) -> Any:
+    from synthmark.harness import comparison, evaluation, records
+
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        if record["format"] != records.FORMAT:
+            raise ValueError(f"its format is {record['format']!r}")
+        if record["version"] <= records.VERSION:
+            kinds = {"comparison": comparison.Leaderboard, "evaluation": evaluation.Evaluation}
+            return kinds.get(record["type"], records.Result)(record)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a whole file of synthmark results: {error}") from None
+    raise ValueError(
+        f"{path} has format version {record['version']}, and this synthmark reads up to {records.VERSION}; upgrade it"
+    )

@@ -16,13 +16,14 @@ def serve(
     xs: Floats,
     ys: Floats,
     firsts: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+    free_at: Floats,
+    in_use: np.ndarray,
+    sent: np.ndarray,
+) -> None:
     """Vehicles stand at (xs, ys), sorted by type; type k is those from firsts[k] to firsts[k + 1]."""
-    free_at = np.full(len(xs), -np.inf)
     distances = np.empty(len(xs))
     # Floats that are not negative sort as their bits do, and a minimum of integers vectorises.
     keys, busy = distances.view(np.int64), np.array([np.inf]).view(np.int64)[0]
-    in_use, sent = np.zeros(len(starts), np.int64), np.zeros_like(needs)
     for call in order:
         now, x, y, count = starts[call], places[call, 0], places[call, 1], 0
         for v in range(len(xs)):
@@ -43,4 +44,3 @@ def serve(
                     v += 1
                 own[v], free_at[firsts[kind] + v] = busy, now + durations[call]
                 sent[call, kind] += 1
-    return in_use, sent

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from synthmark.kernels import checks
+from synthmark.runtime.threads import spans
 
 MAX_VEHICLES = 100_000
+_CHECKS_AT_ONCE = 20_000_000  # of a vehicle for a call; Ctrl-C is seen between such spells
 
 
 class Dispatched(NamedTuple):
@@ -50,5 +52,19 @@ def dispatch(
 
     homes = np.repeat(np.tile(np.arange(len(station)), types), held.T.ravel())
     firsts, order = np.r_[0, np.cumsum(held.sum(axis=0))], np.argsort(start, kind="stable")
-    in_use, sent = serve(order, start, duration, place, need, station[homes, 0], station[homes, 1], firsts)
+    free_at, in_use, sent = np.full(len(homes), -np.inf), np.zeros(n, np.int64), np.zeros_like(need)
+    for span in spans(n, _CHECKS_AT_ONCE // (len(homes) + 1)):
+        serve(
+            order[span],
+            start,
+            duration,
+            place,
+            need,
+            station[homes, 0],
+            station[homes, 1],
+            firsts,
+            free_at,
+            in_use,
+            sent,
+        )
     return Dispatched(in_use, sent, (need - sent).sum(axis=1) > 0)

@@ -88,7 +88,7 @@ def transition_power(matrix: ArrayLike, m: int) -> Floats:
     out = np.empty_like(batch)
     # The caller starts at once and takes more, since another thread needs a while to wake.
     lead = _PRODUCTS_WHILE_WAKING // (max(size, 8) ** 3 * power.bit_length())
-    jobs = spans(len(batch), max(len(batch) // get_threads() + 1 + lead, 6 * lead))
+    jobs = spans(len(batch), min(max(len(batch) // get_threads() + 1 + lead, 6 * lead), 1000 * (lead + 1)))
     if not all(parallel_map(lambda span: raise_matrices(batch[span], power, out[span]), jobs)):
         checks.require_finite(matrices, "matrix")
     return out.reshape(matrices.shape)

@@ -51,6 +51,8 @@ def filter_arima(noise: ArrayLike, *, ar: ArrayLike = (), ma: ArrayLike = (), d:
     out = checks.finite_floats(noise, "noise", (1, 2)).copy()
     for row in np.atleast_2d(out):
         process.filter_noise(row, process.at_rest())
+    if not np.isfinite(out).all():
+        raise ValueError("noise, ar and ma drive the path past the largest float")
     return out
 
 

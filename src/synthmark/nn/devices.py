@@ -1,5 +1,7 @@
 """Where a network runs, in which precision, and from which seed."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +11,7 @@ import torch
 from synthmark.runtime.threads import get_threads, parallel_map
 
 _WARM_UP_STEPS = 3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 
 def pick_device(device: str) -> torch.device:
@@ -43,6 +46,25 @@ def seeded(seed: int, device: torch.device, threads: int | None = None) -> Itera
             torch.set_num_threads(before)
             if on_gpu:
                 torch.cuda.synchronize()
+
+
+@contextmanager
+def memory_kept() -> Iterator[None]:
+    """Stops glibc from handing each step's memory back, which costs a recurrent step a quarter of its time.
+
+    Afterwards the limits are the highest that glibc would have reached by itself.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_M_TOP_PAD, 256 << 20)
+    try:
+        yield
+    finally:
+        libc.mallopt(_M_TOP_PAD, 128 << 10)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def uses_bfloat16(precision: str, device: torch.device, pays: bool = True) -> bool:

@@ -1,15 +1,14 @@
 """RTSGAN (Pei et al., 2021): a GRU autoencoder, and a Wasserstein GAN among its codes."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, mse_loss
 
-from synthmark.nn.devices import side_by_side
+from synthmark.nn.gru import Gru
 from synthmark.nn.layers import gradient_penalty, mlp
-from synthmark.nn.optimizer import Adam, gradients
+from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
 from synthmark.nn.windows import WindowNetwork, Windows
 
@@ -27,8 +26,8 @@ class RtsGan(WindowNetwork):
     def __init__(self, numbers: int, sizes: Sequence[int], window: int, hidden: int, layers: int) -> None:
         super().__init__(numbers, sizes, window)
         self.hidden, self.code = hidden, (layers + 1) * hidden
-        self.encoder, self.summary = nn.GRU(self.width, hidden, layers), nn.Linear(3 * hidden, hidden)
-        self.decoder, self.head = nn.GRU(self.width + hidden, hidden, layers), nn.Linear(hidden, self.width)
+        self.encoder, self.summary = Gru(self.width, hidden, layers), nn.Linear(3 * hidden, hidden)
+        self.decoder, self.head = Gru(self.width + hidden, hidden, layers), nn.Linear(hidden, self.width)
         self.generator = mlp([self.code] * 5, lambda width: [nn.LayerNorm(width), nn.LeakyReLU(0.2)])
         for weight in self.generator[-1].parameters():
             nn.init.zeros_(weight)
@@ -75,16 +74,8 @@ class RtsGan(WindowNetwork):
 
         codes: list[Tensor] = []
 
-        def share(x: Tensor, weight: float) -> tuple[Tensor, Sequence[Tensor]]:
-            error = weight * self._reconstruction(x)
-            return error.detach(), gradients(error, coder.weights)
-
         def autoencoding(batch: Tensor) -> dict[str, Tensor]:
-            halves = batch.chunk(1 if batch.is_cuda else 2)
-            jobs = [partial(share, windows[half], len(half) / len(batch)) for half in halves]
-            errors, parts = zip(*side_by_side(batch.device, *jobs), strict=True)
-            coder.apply(*parts)
-            return {"reconstruction": torch.stack(errors).sum()}
+            return {"reconstruction": coder.descend(self._reconstruction(windows[batch]))}
 
         @torch.no_grad()
         def encode_once() -> None:

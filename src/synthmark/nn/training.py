@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from synthmark.nn.checkpoint import Checkpoint
-from synthmark.nn.devices import Replayed, mixed
+from synthmark.nn.devices import Replayed, memory_kept, mixed
 from synthmark.nn.optimizer import Adam
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
@@ -69,7 +69,7 @@ def train(
     if checkpoint and (saved := checkpoint.restore(tensors)):
         place = _Place(**saved)
     costs = [phase.steps * phase.cost for phase in phases]
-    with Progress("Training", sum(costs)) as progress, mixed(device, bfloat16):
+    with Progress("Training", sum(costs)) as progress, mixed(device, bfloat16), memory_kept():
         progress.advance(sum(costs[: place.phase]) + place.step * phases[place.phase].cost)
         while place.phase < len(phases):
             phase = phases[place.phase]

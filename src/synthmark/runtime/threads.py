@@ -54,9 +54,10 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 
     results: list[Any] = [None] * len(items)
     waiting = list(range(len(items) - 1, -1, -1))
+    abandoned: list[bool] = []
 
     def work() -> None:
-        _this_thread.busy = True
+        _this_thread.busy, _this_thread.abandoned = True, abandoned
         try:
             while True:
                 try:
@@ -66,18 +67,28 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
                 results[index] = function(items[index])
         finally:
             waiting.clear()  # after an error or Ctrl-C, the other threads stop at their next item
-            _this_thread.busy = False
+            _this_thread.busy, _this_thread.abandoned = False, None
 
     pool = _shared_pool()
     futures = [pool.submit(work) for _ in range(helpers)]
     try:
         work()
-    finally:
         errors = [future.exception() for future in futures if not future.cancel()]
+    except BaseException:
+        abandoned.append(True)
+        for future in (future for future in futures if not future.cancel()):
+            future.exception()
+        raise
     for error in errors:
         if error is not None:
             raise error
     return results
+
+
+def stop_if_abandoned() -> None:
+    """For long compiled loops. In the main thread, any Python call raises a pending Ctrl-C; this passes it on."""
+    if getattr(_this_thread, "abandoned", None):
+        raise InterruptedError
 
 
 def spans(count: int, size: int) -> list[slice]:
