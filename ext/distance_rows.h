@@ -58,6 +58,17 @@ static SM_TARGET void SM_NAME(distance_tile)(const double *const *queries, const
     }
 }
 
+/* From one query to each point of one panel. */
+static SM_TARGET void SM_NAME(panel_distances)(const double *query, const double *panel, ptrdiff_t d, double *out) {
+    vec sums[SM_PANEL / SM_WIDTH] = {{0}};
+    for (ptrdiff_t c = 0; c < d; c++)
+        for (int v = 0; v < SM_PANEL / SM_WIDTH; v++) {
+            vec gap = ((const vec *)(panel + c * SM_PANEL))[v] - query[c];
+            sums[v] += gap * gap;
+        }
+    for (int v = 0; v < SM_PANEL / SM_WIDTH; v++) ((vec *)out)[v] = sums[v];
+}
+
 /* The first j >= from with x[j] < limit, or below limits[j] where those are given; else n. */
 SM_INLINE ptrdiff_t SM_NAME(find_below)(const double *x, ptrdiff_t j, ptrdiff_t n, double limit, const double *limits) {
     for (; j + 4 * SM_WIDTH <= n; j += 4 * SM_WIDTH) {

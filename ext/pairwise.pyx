@@ -14,6 +14,7 @@ cdef extern from *:
     #define SM_BODY "distance_rows.h"
     #include "simd.h"
     #define distance_tile(...) SM_CALL(distance_tile, __VA_ARGS__)
+    #define panel_distances(...) SM_CALL(panel_distances, __VA_ARGS__)
     #define next_below(...) SM_CALL(next_below, __VA_ARGS__)
     #define sum_of_kernels(...) SM_CALL(sum_of_kernels, __VA_ARGS__)
     #define sum_of_roots(...) SM_CALL(sum_of_roots, __VA_ARGS__)
@@ -27,6 +28,7 @@ cdef extern from *:
     double sm_squared_distance(const double* a, const double* b, Py_ssize_t d) nogil
     void distance_tile(const double** queries, const double* packed, Py_ssize_t panels, Py_ssize_t d, double* out,
                        Py_ssize_t stride) nogil
+    void panel_distances(const double* query, const double* panel, Py_ssize_t d, double* out) nogil
     Py_ssize_t next_below(const double* x, Py_ssize_t j, Py_ssize_t n, double limit, const double* limits) nogil
     double sum_of_kernels(const double* x, Py_ssize_t n, double gamma) nogil
     double sum_of_roots(const double* x, Py_ssize_t n) nogil
@@ -44,6 +46,7 @@ cdef double NO_DOUBT[TILE_COLUMNS]
 PANEL = SM_PANEL
 
 include "reducers.pxi"
+include "kd_tree.pxi"
 
 
 def sweep_narrow(Reducer reducer, const double[:, :, ::1] packed, Py_ssize_t first, Py_ssize_t stop):

@@ -1,19 +1,22 @@
 """Feeds every query-to-point distance to a reducer, tile by tile and on all cores."""
 
 import math
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from synthmark.kernels._ext.pairwise import PANEL, Reducer, reduce_products, sweep_narrow
+from synthmark.kernels._ext.pairwise import PANEL, KdTree, Nearest, Reducer, reduce_products, sweep_narrow
 from synthmark.kernels.checks import Floats
-from synthmark.runtime.threads import parallel_map, single_threaded_blas, spans
+from synthmark.runtime.threads import get_threads, parallel_map, single_threaded_blas, spans
 
 AnyReducer = TypeVar("AnyReducer", bound=Reducer)
 
 WIDE_FOR_NEIGHBOURS = 56  # from this many columns on, BLAS is quicker
 WIDE_FOR_SUMS = 160
 _WORK_PER_TASK = 1 << 22
+_TREE_COLUMNS, _TREE_NEIGHBOURS, _TREE_POINTS, _TREE_QUERIES = 14, 200, 430, 400
+_QUERIES_PER_TASK = 1000
 _BLAS_ROWS, _BLAS_COLUMNS = 768, 3072
 _CANCELLATION = 1e-6  # a float64 estimate this small beside the norms has lost too many digits
 
@@ -25,6 +28,22 @@ def common_scale(*arrays: Floats) -> tuple[float, list[Floats]]:
         return 1.0, list(arrays)
     scale = 2.0 ** min(-math.frexp(largest)[1], 1000)
     return scale, [array * scale for array in arrays]
+
+
+def nearest(queries: Floats, points: Floats, k: int) -> tuple[Floats, np.ndarray]:
+    """Squared distances and indices. A tree's cost does not grow with the square of the size, but fast with columns."""
+    found, columns = Nearest(len(queries), k), points.shape[1]
+    if columns > _TREE_COLUMNS or k > _TREE_NEIGHBOURS or len(points) < _TREE_POINTS * 1.65**columns or len(queries) < _TREE_QUERIES:
+        return sweep(found, queries, points).result()
+    tree, leaves = KdTree(points), np.empty(len(queries), np.intp)
+    levels = min(get_threads().bit_length() + len(points) // 500_000, tree.leaves.bit_length())
+    for level in range(levels):  # the top is split a level at a time, until there is a branch for each thread
+        parallel_map(partial(tree.build, levels=1 if level < levels - 1 else 64), range(2**level, 2 ** (level + 1)))
+    jobs = spans(len(queries), _QUERIES_PER_TASK)
+    parallel_map(lambda span: tree.find_leaves(queries[span], leaves[span]), jobs)
+    rows = np.argsort(leaves)  # neighbouring queries then find the same leaves in the cache
+    parallel_map(lambda span: tree.search(queries, rows[span], found), jobs)
+    return found.result()
 
 
 def sweep(reducer: AnyReducer, queries: Floats, points: Floats) -> AnyReducer:

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 from synthmark.kernels import checks
 from synthmark.kernels._ext import pairwise as reducers
 from synthmark.kernels.checks import Floats
-from synthmark.kernels.distance_engine import common_scale, sweep
-from synthmark.runtime.threads import get_threads
+from synthmark.kernels.distance_engine import common_scale, nearest, sweep
 
 MEDIAN_RULE_POINTS = 2000
 
@@ -18,18 +17,8 @@ def knn(queries: ArrayLike, points: ArrayLike, k: int) -> tuple[Floats, np.ndarr
     """The exact distances to each query's k nearest points, and their indices, nearest first."""
     scale, (left, right) = _two_sets(queries, "queries", points, "points")
     k = checks.whole(k, "k", 1, len(right))
-    if _suits_a_tree(len(right), right.shape[1], len(left)):
-        from scipy.spatial import KDTree
-
-        distances, indices = KDTree(right, balanced_tree=False).query(left, range(1, k + 1), workers=get_threads())
-        return distances / scale, indices
-    squares, indices = sweep(reducers.Nearest(len(left), k), left, right).result()
+    squares, indices = nearest(left, right, k)
     return np.sqrt(squares) / scale, indices
-
-
-def _suits_a_tree(points: int, columns: int, queries: int) -> bool:
-    """A k-d tree's cost does not grow with the square of the size, but nearly doubles with each column."""
-    return columns <= 12 and min(points, queries) > 1500 * 1.8**columns
 
 
 def prdc(real: ArrayLike, synthetic: ArrayLike, k: int = 5) -> dict[str, float]:
@@ -49,7 +38,7 @@ def prdc(real: ArrayLike, synthetic: ArrayLike, k: int = 5) -> dict[str, float]:
 
 
 def _radii(points: Floats, k: int) -> Floats:
-    return np.sqrt(sweep(reducers.Nearest(len(points), k + 1), points, points).result()[0][:, k])
+    return np.sqrt(nearest(points, points, k + 1)[0][:, k])
 
 
 def mmd(real: ArrayLike, synthetic: ArrayLike, *, gamma: float | None = None) -> float:
