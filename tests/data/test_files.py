@@ -138,6 +138,13 @@ def test_what_is_written_reads_back(suffix, tmp_path):
     )
 
 
+@pytest.mark.parametrize("columns", [slice(None), slice(1, 2)])
+def test_our_csv_is_pandas_csv(columns, tmp_path):
+    frame = samples.table().assign(**{'a "b", c': 'x,"y"\nz', "span": pd.Timedelta("90s"), "small": np.float32(0.1)})
+    write(frame.iloc[:, columns], tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == frame.iloc[:, columns].to_csv(index=False)
+
+
 def test_a_formula_stays_text_in_xlsx(tmp_path):
     write(pd.DataFrame({"=A1": ["=1+1"]}), tmp_path / "f.xlsx")
     assert [row[0].data_type for row in openpyxl.load_workbook(tmp_path / "f.xlsx").active] == ["s", "s"]

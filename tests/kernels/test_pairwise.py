@@ -73,7 +73,9 @@ def test_many_tiles_on_any_number_of_threads(d, rng, set_threads):
 
 @given(st.integers(1, 4), st.sampled_from([2, 30, 10**6]), st.integers(1, 40), st.integers(3300, 4200))
 def test_the_tree_equals_the_sweep_with_ties(d, levels, count, n):
-    points, queries = (np.random.default_rng(n + i).integers(levels, size=(size, d)) / 7 for i, size in enumerate((n, 450)))
+    points, queries = (
+        np.random.default_rng(n + i).integers(levels, size=(size, d)) / 7 for i, size in enumerate((n, 450))
+    )
     swept = [k.knn(part, points, count) for part in np.split(queries, 2)]  # too few queries for a tree
     np.testing.assert_array_equal(k.knn(queries, points, count), np.concatenate(swept, axis=1))
 

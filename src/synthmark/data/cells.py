@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -174,6 +175,11 @@ def _decimal_marks(name: str, column: pa.ChunkedArray, decimal: str | None) -> t
     head = column.drop_null()[:100]
     if not pc.any(pc.match_substring_regex(head, r"^\W*\d")).as_py() or looks_like_a_date(head[0].as_py()):
         return None
+    if decimal != "," and _matches(head, _NUMBER["."]) and not _matches(head, _NUMBER[","]):
+        with suppress(pa.ArrowInvalid):  # plain decimals, as most are, need no pattern held against each cell
+            numbers = column.cast(pa.float64())
+            if pc.all(pc.is_finite(numbers)).as_py():
+                return numbers, ["."]
     if pc.any(pc.match_substring_regex(head, _SYMBOLS + "|^−")).as_py():
         column = pc.replace_substring(pc.replace_substring_regex(column, _SYMBOLS, ""), "−", "-")
     if (unit := _UNIT.search(head[0].as_py())) and pc.all(pc.ends_with(column, unit[0])).as_py():
@@ -188,6 +194,8 @@ def _decimal_marks(name: str, column: pa.ChunkedArray, decimal: str | None) -> t
 
 
 def _to_numbers(column: pa.ChunkedArray, mark: str | None) -> pd.Series:
+    if column.type == pa.float64():
+        return column.to_pandas()
     if mark and pc.any(pc.match_substring_regex(column, f"[{_GROUP_MARKS[mark]}]")).as_py():
         column = pc.replace_substring_regex(column, f"[{_GROUP_MARKS[mark]}]", "")
         mark = None if _matches(column, r"^[-+]?\d{1,18}$") else mark

@@ -11,16 +11,19 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from synthmark.data import limits
 from synthmark.data.cells import typed_frame
 from synthmark.data.delimited import text_cells
+from synthmark.runtime.threads import parallel_map, spans
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 _PARQUET = (".parquet", ".pq")
 _WRITABLE = (".csv", ".tsv", ".xlsx", *_PARQUET)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_CELLS_AT_ONCE = 2_000_000
 _XLSX_ROWS = 1_048_575
 
 
@@ -122,7 +125,36 @@ def write(frame: pd.DataFrame, path: FilePath) -> None:
         elif suffix == ".xlsx":
             _write_xlsx(frame, partial)
         else:
-            frame.to_csv(partial, index=False, sep="\t" if suffix == ".tsv" else ",")
+            _write_text(frame, partial, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_text(frame: pd.DataFrame, path: Path, separator: str) -> None:
+    """The text that pandas would write, several times quicker."""
+    header = _as_cells(pd.Series(frame.columns, dtype=object), separator)
+    with path.open("wb") as file:
+        file.write(separator.join(header.to_pylist()).encode() + b"\n")
+        for span in spans(len(frame), _CELLS_AT_ONCE // frame.shape[1]):
+            cells = parallel_map(lambda x: _as_cells(x, separator), [x for _, x in frame.iloc[span].items()])
+            lines = pc.binary_join_element_wise(
+                *cells, separator, null_handling="replace", null_replacement='""' * (len(cells) == 1)
+            )
+            file.write("\n".join([*lines.to_pylist(), ""]).encode())
+
+
+def _as_cells(values: pd.Series, separator: str) -> pa.Array:
+    if values.dtype.kind in "iuf" and values.dtype != np.float16:
+        cells = pa.array(values).cast(pa.string())
+        return (
+            cells
+            if values.dtype.kind != "f"
+            else pc.if_else(
+                pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-")), pc.binary_join_element_wise(cells, ".0", ""), cells
+            )
+        )
+    codes, distinct = pd.factorize(values)
+    texts = pd.Series(distinct).astype(str)
+    quoted = texts.mask(texts.str.contains(f'[{separator}"\r\n]'), '"' + texts.str.replace('"', '""') + '"')
+    return pa.array(quoted.tolist(), pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
 def _write_xlsx(frame: pd.DataFrame, path: Path) -> None:

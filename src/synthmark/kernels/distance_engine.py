@@ -33,7 +33,12 @@ def common_scale(*arrays: Floats) -> tuple[float, list[Floats]]:
 def nearest(queries: Floats, points: Floats, k: int) -> tuple[Floats, np.ndarray]:
     """Squared distances and indices. A tree's cost does not grow with the square of the size, but fast with columns."""
     found, columns = Nearest(len(queries), k), points.shape[1]
-    if columns > _TREE_COLUMNS or k > _TREE_NEIGHBOURS or len(points) < _TREE_POINTS * 1.65**columns or len(queries) < _TREE_QUERIES:
+    if (
+        columns > _TREE_COLUMNS
+        or k > _TREE_NEIGHBOURS
+        or len(points) < _TREE_POINTS * 1.65**columns
+        or len(queries) < _TREE_QUERIES
+    ):
         return sweep(found, queries, points).result()
     tree, leaves = KdTree(points), np.empty(len(queries), np.intp)
     levels = min(get_threads().bit_length() + len(points) // 500_000, tree.leaves.bit_length())
