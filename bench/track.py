@@ -52,7 +52,9 @@ def compare(arguments, scratch):
         for commit in (head, base):
             asv("run", f"{commit}^!", "--show-stderr", *config, *(f"--bench={pattern}" for pattern in patterns))
         table = asv("compare", base, head, "--factor", arguments.factor, *config, stdout=subprocess.PIPE)
-        print(table.stdout, flush=True)
+        print(
+            re.sub(r"(?m)^\|[ |]+n/a[ |]+n/a[ |]+n/a.*\n", "", table.stdout), flush=True
+        )  # less what was filtered out
         if table.returncode or "|" not in table.stdout:
             sys.exit("Nothing was compared: a commit did not build, or the filter matches no benchmark.")
         if not (worse := regressions(table.stdout)):

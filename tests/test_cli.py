@@ -29,6 +29,17 @@ def test_generate_says_what_it_picked_and_repeats_with_a_seed(call, tmp_path):
     assert sm.read("c.parquet")["cycle"].nunique() == 5
 
 
+def test_scenarios_and_a_request_that_is_refused_before_training(call):
+    samples.calls(600).to_csv("calls.csv", index=False)
+    result = call("generate calls.csv -o a.csv --period start=2030-02..2030-03 --quota area=441:7 --quota area=442:3")
+    assert "quotas on 'area' are met" in result.output
+    assert sm.read("a.csv")["area"].value_counts().to_dict() == {441: 7, 442: 3}
+    assert sm.read("a.csv")["start"].between("2030-02-01", "2030-04-01").all()
+    assert (
+        "not a column" in call("generate calls.csv -o a.csv --method ctgan --option epochs=9999999 --quota aera").output
+    )
+
+
 def test_compare_without_a_file_names_its_data(call, tmp_path):
     result = call("compare --methods arima --repeats 1 -o out")
     assert result.exit_code == 0

@@ -30,10 +30,13 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     samples.log().to_csv("log.csv", index=False)
     samples.table().to_csv("people.csv", index=False)
+    samples.calls(1500).to_csv("calls.csv", index=False)
+    Path("stations.csv").write_text("x,y,pump\n0,0,3\n")
+    Path("rules.csv").write_text("type,pump\n*,1\n")
     samples.cycles().to_parquet("cycles.parquet")
     for code in re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL):
         exec(code, {})
-    for line in re.findall(r"^synthmark ((?:generate|evaluate) .*)", PAGES[page], re.MULTILINE):
+    for line in re.findall(r"^synthmark ((?:generate|evaluate|dispatch) .*)", PAGES[page], re.MULTILINE):
         assert CliRunner().invoke(app, shlex.split(line, comments=True)).exit_code == 0, line
 
 

@@ -1,6 +1,7 @@
 """`generate` and `methods`."""
 
 import ast
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -111,9 +112,12 @@ def generate(
             raise ValueError(f"{model.name} is a control: it hands out real data, so generate does not offer it")
         if save_model and model.holds_real_data:
             raise ValueError(f"{model.name} holds real data, so it cannot be saved")
-        model.fit(
-            reader(missing, dayfirst, decimal, sheet, encoding)(file), kind.value, time, entity, pairs(role, "--role")
-        )
+        real, roles = reader(missing, dayfirst, decimal, sheet, encoding)(file), pairs(role, "--role")
+        if model.method.kinds == ("table",) and any(request.values()):
+            # A control fits at once, so a bad request is refused before the long training.
+            with warnings.catch_warnings(action="ignore"):
+                sm.generator("independent").fit(real, "table", roles=roles).sample(0, **request)
+        model.fit(real, kind.value, time, entity, roles)
     describe(file.name, model.schema_)
     if save_model:
         model.save(save_model)

@@ -68,7 +68,7 @@ def log_scale(axis: Any) -> None:
 
 
 def legend_above(figure: Figure, axes: Any) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=6)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=8)
 
 
 def data_uri(figure: Figure) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from synthmark.report.drawing import MUTED, REAL, colour, grid, legend_above, log_scale, short
+from synthmark.report.drawing import MUTED, colour, grid, legend_above, log_scale, short
 from synthmark.report.page import Record, Section, Table, beside, figure_text
 
 _DRAWS = {"quotas": "with quotas", "direct": "without quotas"}
@@ -180,17 +180,12 @@ def _dispatch(record: Record) -> Table:
 def _in_use(record: Record) -> Figure:
     figure, axes = grid(len(record["methods"]), 4, 1.9, sharex=True, sharey=True)
     for panel, (name, row) in zip(axes, record["methods"].items(), strict=True):
-        for side, label, style in (
-            (record["real"], "real", {"color": MUTED, "alpha": 0.45, "fill": True}),
-            (row["quotas"], "synthetic", {"color": colour(1)}),
-        ):
+        for i, (label, side) in enumerate((("real", record["real"]), ("synthetic", row["quotas"]))):
             counts = np.array(side["dispatch"]["in_use"])
-            starts = np.arange(0, len(counts), width := max(len(record["real"]["dispatch"]["in_use"]) // 20, 1))
-            panel.stairs(
-                np.add.reduceat(counts, starts) / counts.sum(), np.r_[starts, starts[-1] + width], label=label, **style
-            )
+            panel.plot(np.cumsum(counts) / counts.sum(), color=colour(i), label=label)
+        panel.set_xlim(0, 0.75 * len(record["real"]["dispatch"]["in_use"]))
         panel.set_title(name)
-    figure.supxlabel("vehicles in use when a call comes in", fontsize=9)
+    figure.supxlabel("share of the calls that come in with at most so many vehicles in use", fontsize=9)
     legend_above(figure, axes[0])
     return figure
 
@@ -201,7 +196,7 @@ def _sent(record: Record) -> Figure:
     figure.set_figwidth(9)
     for i, (name, sent) in enumerate(sides.items()):
         at = np.arange(len(sent)) + 0.8 * (i + 0.5) / len(sides) - 0.4
-        panel.bar(at, list(sent.values()), 0.8 / len(sides), color=colour(i) if i else REAL, label=name)
+        panel.bar(at, list(sent.values()), 0.8 / len(sides), color=colour(i), label=name)
     panel.set_xticks(range(len(sides["real"])), list(sides["real"]))
     log_scale(panel.yaxis)
     panel.set_ylim(bottom=max(min(sides["real"].values()), 10) / 10)
