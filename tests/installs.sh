@@ -9,7 +9,7 @@ git clone -q "$root" source
 python3 -m venv tools && tools/bin/pip install -q build
 tools/bin/python -m build --outdir dist source > /dev/null
 
-for package in dist/*.tar.gz dist/*.whl "synthmark[neural] @ git+file://$root"; do
+for package in dist/*.tar.gz dist/*.whl "synthmark[neural] @ git+file://localhost$root"; do
     rm -rf env && python3 -m venv env
     methods=trees
     if [[ $package == *neural* ]]; then

@@ -65,7 +65,7 @@ def calls(n=6000, seed=0):
     rng = np.random.default_rng(seed)
     hours = pd.date_range("2021", "2024", freq="h", inclusive="left")
     summer = np.isin(hours.month, [6, 7, 8])
-    odds = (1 + summer) * (1 + (hours.weekday < 5)) * (1 + 2 * (hours.hour >= 8))
+    odds = (1 + summer) * (1 + (hours.day_of_week < 5)) * (1 + 2 * (hours.hour >= 8))
     picked = rng.choice(len(hours), n, p=odds / odds.sum())
     start, area = (
         hours[picked] + pd.to_timedelta(rng.integers(3600, size=n), "s"),

@@ -15,7 +15,7 @@ from synthmark.kernels.checks import Floats
 
 _HOUR = 3600.0
 _STRAYS = 0.001  # of the events, at either end
-_CALENDAR = ("year", "quarter", "month", "day", "dayofyear", "weekday", "hour", "minute")
+_CALENDAR = ("year", "quarter", "month", "day", "day_of_year", "day_of_week", "hour", "minute")
 
 
 @dataclass
