@@ -9,8 +9,8 @@ SOURCES := pyproject.toml setup.py $(wildcard ext/*)
 .PHONY: demo test lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
 
 demo: $(VENV)/.core
-	$(BIN)/synthmark compare --kind table --time-limit 1 -o synthmark-report/table
-	$(BIN)/synthmark compare --kind series --time-limit 1 -o synthmark-report/series
+	$(BIN)/synthmark compare --kind table --time-limit 0.5 -o synthmark-report/table
+	$(BIN)/synthmark compare --kind series --time-limit 0.5 -o synthmark-report/series
 
 # The kernels run again on the narrower instruction sets.
 test: $(VENV)/.dev

@@ -10,8 +10,10 @@ import torch
 
 import synthmark as sm
 from synthmark.nn import checkpoint
+from synthmark.streams import DSNClassifier
 from tests import samples
 from tests.generators.test_contract import make
+from tests.streams.test_dsn import events
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 NETWORKS = [method for method in sm.methods() if method.needs_torch]
@@ -28,6 +30,11 @@ def test_training_and_sampling_repeat(method):
     first, second = (make(method.name, device="cuda").fit(real_data(method)).sample(500) for _ in range(2))
     assert torch.cuda.max_memory_allocated() > before
     pd.testing.assert_frame_equal(first, second)
+
+
+def test_dsn_learns():
+    x, y = events()
+    assert DSNClassifier(device="cuda", random_state=0).fit(x, y).score(x, y) > 0.85
 
 
 def test_models_trained_on_a_gpu_load_without_one(tmp_path):

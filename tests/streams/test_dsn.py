@@ -65,6 +65,12 @@ def test_rare_events_are_found(options):
     assert balanced_accuracy_score(y, small(**options).fit(*events()).predict(x)) > 0.9
 
 
+def test_the_papers_preset():
+    model = DSNClassifier.from_preset("paper", steps=20)
+    assert (model.optimizer, model.batch_size, model.hidden) == ("sgd", 20, (64, 128, 256))
+    assert list(model.fit(*events()).history_) == ["cross-entropy", "separation"]
+
+
 def test_a_live_stream_and_a_saved_model(tmp_path):
     (x, y), (test, truth), model = events(), events(seed=1), small()
     model.partial_fit(x[~y][:5], y[~y][:5], classes=[False, True])
