@@ -105,6 +105,17 @@ def test_an_unknown_spelling_is_not_taken_for_an_identifier(tmp_path):
         read(tmp_path, LOG.to_csv(index=False, date_format="%d. Okt %Y %H:%M"))
 
 
+def test_one_column_with_decimal_commas(tmp_path):
+    assert read(tmp_path, "temp\n1,5\n20,25\n3\n").to_dict("list") == {"temp": [1.5, 20.25, 3]}
+
+
+def test_an_open_quote_in_the_last_column_is_told_from_a_long_note(tmp_path):
+    rows = "1,2,3,x\n" * 5
+    assert len(read(tmp_path, f'a,b,c,d\n{rows}1,2,3,"Dear all,\none, two, three, four\nand so on\nBye"\n{rows}')) == 11
+    with pytest.raises(ValueError, match="not closed"):
+        read(tmp_path, f'a,b,c,d\n{rows}1,2,3,"oops\n{rows}')
+
+
 def test_lined_up_columns_and_gzip(tmp_path):
     numbers = LOG[["temp", "load"]]
     pd.testing.assert_frame_equal(read(tmp_path, numbers.to_string(index=False)), numbers)

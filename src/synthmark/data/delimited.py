@@ -69,6 +69,8 @@ def _separator(sample: str) -> str:
 
     # Quoted cells say nothing of the separator, and a stray quote or a cut-off last line would mislead the sniffer.
     lines = [line for line in re.sub(r'"[^"\n]*"|"', "q", sample).split("\n") if line.strip()]
+    if lines and "," not in lines[0] and all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?\s*", line) for line in lines[1:] or "?"):
+        return ";"  # one column, whose commas are in its numbers
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "sample.csv")
         copy.write_text("\n".join(lines[: max(len(lines) - 1, 2)]) + "\n", encoding="utf-8")
@@ -111,14 +113,18 @@ def _cells(text: str, separator: str) -> list[pa.ChunkedArray]:
     if misfits:
         row = misfits[0]
         raise ValueError(f"row {row.number} has {row.actual_columns} cell(s), not {width}: {row.text[:80]!r}")
-    # A quote that is never closed swallows whole rows, and what is left can still have the right width.
-    for column in table.columns if width > 3 and table.num_rows < text.count("\n") and '"' in text else []:
-        swallowed = column.filter(
-            pc.match_substring_regex(column, rf"\n(.*{re.escape(separator)}){{{min(width - 1, 50)}}}.*\n")
-        )
-        if len(swallowed):
-            raise ValueError(f"the quote before {swallowed[0].as_py()[:30]!r} is not closed")
+    if width > 1 and '"' in text and table.num_rows < text.count("\n"):
+        _refuse_open_quotes(table, separator)
     return list(table.columns)
+
+
+def _refuse_open_quotes(table: pa.Table, separator: str) -> None:
+    """One that is never closed swallows whole rows, and what is left can still have the right width."""
+    for column in table.columns:
+        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+            inner = [line.count(separator) for line in cell.split("\n")[1:-1]]
+            if inner == [table.num_columns - 1] * len(inner) and sum(inner) > 3:
+                raise ValueError(f"the quote before {cell[:30]!r} is not closed")
 
 
 def _from_the_header(text: str, separator: str) -> tuple[int, str]:

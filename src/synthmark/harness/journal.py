@@ -33,7 +33,7 @@ class Journal:
         sources = sorted(p for p in Path(synthmark.__file__).parent.rglob("*") if p.suffix in (".py", ".so"))
         code = [(str(path), path.stat().st_mtime_ns) for path in sources]
         self._folder, self._setting = folder, repr([folder.stat().st_ino, sys.version, versions(), get_threads(), code])
-        self.resumed = 0
+        self.earlier, self.resumed = set(folder.iterdir()), 0
 
     def entry(self, call: Any) -> Path:
         return self._folder / hashlib.sha256(self._setting.encode() + cloudpickle.dumps(call)).hexdigest()

@@ -35,11 +35,11 @@ class Outcome(NamedTuple):
 def run(tasks: Sequence[Task], executor: Executor | None = None, *, deadline: Deadline | None = None) -> list[Outcome]:
     """An outcome for each task, in order. With no executor they run one at a time, so that timings are clean.
 
-    No task starts here after `deadline`, and the list is then shorter. Within `resumable`, no task runs twice.
+    No task starts here after `deadline`, and the list is then shorter. Within `resumable`, finished tasks are kept.
     """
     journal = current_journal()
     entries = {i: journal.entry(task[1:3]) for i, task in enumerate(tasks) if journal and task.resumable}
-    outcomes = {i: Outcome(journal.read(entry)) for i, entry in entries.items() if journal and entry.exists()}
+    outcomes = {i: Outcome(journal.read(entry)) for i, entry in entries.items() if journal and entry in journal.earlier}
     waiting = {i: task for i, task in enumerate(tasks) if i not in outcomes}
     with Progress("Running", len(waiting)) as progress:
         arriving = _spread(waiting, executor) if executor else _in_turn(waiting, deadline, progress)
