@@ -59,7 +59,9 @@ def service(path: Path | None) -> Service:
             "x": places[:, 0].round(),
             "y": places[:, 1].round(),
             "month": start.month,
-            "day": np.minimum(start.day_of_year - 1 - (start.is_leap_year & (start.month > 2)), 364)
+            "day": start.day_of_year
+            - 1
+            - (start.is_leap_year & (start.month > 2))
             - ((start.month == 2) & (start.day == 29)),
             "hour": start.hour,
             **({"duration": rows["duration"]} if "duration" in rows else {}),

@@ -54,14 +54,13 @@ def run_trial(
             samples.append((model.sample_windows if "length" in request else model.sample)(**request))
             moments.append(time.perf_counter())
     fit_seconds, *sample_seconds = np.diff(moments).tolist()
-    extras = (getattr(model, name, None) for name in ("stored_per_point", "quota_report_"))
     return Trial(
         samples,
         fit_seconds,
         sample_seconds,
         peak_megabytes(),
-        next(extras),
-        next(extras),
+        getattr(model, "stored_per_point", None),
+        getattr(model, "quota_report_", None),
         getattr(model, "history_", {}),
         machine(),
     )

@@ -53,18 +53,7 @@ def dispatch(
     homes = np.repeat(np.tile(np.arange(len(station)), types), held.T.ravel())
     firsts, order = np.r_[0, np.cumsum(held.sum(axis=0))], np.argsort(start, kind="stable")
     free_at, in_use, sent = np.full(len(homes), -np.inf), np.zeros(n, np.int64), np.zeros_like(need)
+    home_x, home_y = station[homes, 0], station[homes, 1]
     for span in spans(n, _CHECKS_AT_ONCE // (len(homes) + 1)):
-        serve(
-            order[span],
-            start,
-            duration,
-            place,
-            need,
-            station[homes, 0],
-            station[homes, 1],
-            firsts,
-            free_at,
-            in_use,
-            sent,
-        )
+        serve(order[span], start, duration, place, need, home_x, home_y, firsts, free_at, in_use, sent)
     return Dispatched(in_use, sent, (need - sent).sum(axis=1) > 0)

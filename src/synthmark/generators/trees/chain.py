@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from synthmark.data.conditions import Bounds
 from synthmark.data.marginal import Marginal
 from synthmark.data.quotas import level_of, rank_within
 from synthmark.data.relations import Lookup
@@ -262,7 +263,7 @@ class Chain:
     ) -> tuple[Floats, Floats]:
         if link.model is None:
             x = self._draw_link(link, rows, rng, False)
-            return x, np.where(np.isnan(low), np.isnan(x), (x >= low) & (x <= high)).astype(float)
+            return x, Bounds(low, high).holds(x).astype(float)
         half = 0 if link.decimals is None or link.unordered else 0.499 * 10.0**-link.decimals
         predictions, marginal = (
             self._predictions(link, rows),
