@@ -15,9 +15,9 @@ _SNIFFED_CHARACTERS = 200_000
 _MOSTLY = 0.9
 
 
-def text_cells(path: Path, encoding: str | None) -> list[pa.ChunkedArray]:
+def text_cells(path: Path, encoding: str | None, separator: str | None) -> list[pa.ChunkedArray]:
     text = _text_of(path, encoding)
-    separator = _separator(_sample(text))
+    separator = separator or _separator(_sample(text))
     if separator == " ":
         text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
     try:

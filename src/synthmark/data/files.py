@@ -36,6 +36,7 @@ def read(
     header: bool | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
 ) -> pd.DataFrame:
     """Reads a CSV, TSV, Parquet or xlsx file as a typed DataFrame.
 
@@ -52,7 +53,11 @@ def read(
         if path.suffix.lower() in _PARQUET:
             frame = _read_parquet(path)
         else:
-            grid = _sheet_cells(path, sheet) if path.suffix.lower() in _WORKBOOKS else text_cells(path, encoding)
+            grid = (
+                _sheet_cells(path, sheet)
+                if path.suffix.lower() in _WORKBOOKS
+                else text_cells(path, encoding, separator)
+            )
             frame = typed_frame(grid, header=header, decimal=decimal, dayfirst=dayfirst, missing=blanks)
     except (ValueError, LookupError, pa.ArrowException) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
@@ -115,8 +120,8 @@ def require_writable(path: FilePath) -> None:
         raise ValueError(f"cannot write {path}: its name must end in one of {', '.join(_WRITABLE)}")
 
 
-def write(frame: pd.DataFrame, path: FilePath) -> None:
-    """Writes the format that the name's ending asks for."""
+def write(frame: pd.DataFrame, path: FilePath, raw: bool = False) -> None:
+    """Writes the format that the name's ending asks for. `raw` leaves formula-like CSV cells unchanged."""
     require_writable(path)
     suffix = Path(path).suffix.lower()
     with replacing(path) as partial:
