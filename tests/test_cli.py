@@ -60,6 +60,16 @@ def test_users_text_stays_text(call, tmp_path):
     assert "<script>" not in page
 
 
+def test_reading_and_layout_options_reach_the_library(call, tmp_path):
+    rows = [f"0{1 + i % 9}/02/2020\t{-200 if i % 5 == 0 else i},5\t{i % 3}" for i in range(60)]
+    (tmp_path / "a.txt").write_text("\n".join(["day\tTemp, C\tcode", *rows]))
+    options = r"--separator \t --decimal , --day-first --missing -200,5 --kind table --role code=identifier"
+    assert "neither learned nor scored: 'code'" in call(f"generate a.txt -o a.parquet --seed 0 {options}").output
+    fake = sm.read("a.parquet")
+    assert set(fake["day"].dt.month) == {2}
+    assert fake["Temp, C"].min() > 0
+
+
 def test_methods_lists_them_all(call):
     output = call("methods").output
     assert all(method.name in output for method in sm.methods())
@@ -74,6 +84,7 @@ def test_methods_lists_them_all(call):
         ("generate log.csv -o a.csv --method svr --save-model m.synth", "cannot be saved"),
         ("generate log.csv -o a.csv --time nope", "not a column"),
         ("generate log.csv -o a.csv --given mode", "COL=VALUE"),
+        ("generate m.synth -o a.csv --kind table --time when", "takes no --kind or --time"),
         ("generate absent.csv -o a.csv", "no file absent.csv"),
         ("compare log.csv -o log.csv", "needs a folder"),
         ("evaluate log.csv cycles.parquet", "columns do not match"),

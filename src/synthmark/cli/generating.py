@@ -8,27 +8,8 @@ from typing import Annotated, Any
 import typer
 
 import synthmark as sm
-from synthmark.cli.common import (
-    DayFirst,
-    Decimal,
-    Device,
-    Encoding,
-    Entity,
-    Kind,
-    KindOption,
-    Missing,
-    Roles,
-    Seed,
-    Sheet,
-    Time,
-    TimeLimit,
-    command,
-    describe,
-    pairs,
-    reader,
-    require_apart,
-    say,
-)
+from synthmark.cli.common import command, describe, require_apart, say
+from synthmark.cli.options import Device, LayoutOptions, ReadingOptions, Seed, TimeLimit, flag, pairs
 
 DEFAULT_METHOD = "trees"
 
@@ -63,18 +44,15 @@ def generate(
     save_model: Annotated[
         Path | None, typer.Option(metavar="FILE.synth", help="Keep the model, to sample from it later.")
     ] = None,
-    kind: KindOption = Kind.auto,
-    time: Time = None,
-    entity: Entity = None,
-    role: Roles = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Write text as it is, even where a spreadsheet would run it as a formula.")
+    ] = False,
     seed: Seed = None,
     time_limit: TimeLimit = None,
     device: Device = "auto",
-    missing: Missing = None,
-    dayfirst: DayFirst = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    *,
+    layout: LayoutOptions,
+    reading: ReadingOptions,
 ) -> None:
     """Fit one method, and write synthetic data."""
     from synthmark.data.files import require_writable, write
@@ -94,11 +72,9 @@ def generate(
     }
     options = {name: _literal(value) for name, value in pairs(option, "--option").items()}
     if file.suffix.lower() == ".synth":
-        if method or time or entity or role or option or kind != Kind.auto:
-            raise ValueError(
-                "a saved model is already fitted, so --method, --kind, --time, --entity, --role and --option do "
-                "not apply"
-            )
+        for_fitting = {"method": method, "option": option, **layout.given()}
+        if unusable := [flag(name) for name, value in for_fitting.items() if value]:
+            raise ValueError(f"a saved model is already fitted, so it takes no {' or '.join(unusable)}")
         model = sm.load(file, device=device)
         if not hasattr(model, "sample"):
             raise ValueError(f"{file} holds a classifier, which generates nothing")
@@ -112,12 +88,13 @@ def generate(
             raise ValueError(f"{model.name} is a control: it hands out real data, so generate does not offer it")
         if save_model and model.holds_real_data:
             raise ValueError(f"{model.name} holds real data, so it cannot be saved")
-        real, roles = reader(missing, dayfirst, decimal, sheet, encoding)(file), pairs(role, "--role")
+        real = reading.read(file)
         if model.method.kinds == ("table",) and any(request.values()):
             # A control fits at once, so a bad request is refused before the long training.
+            as_table: dict[str, Any] = layout.keywords() | {"kind": "table", "time": None, "entity": None}
             with warnings.catch_warnings(action="ignore"):
-                sm.generator("independent").fit(real, "table", roles=roles).sample(0, **request)
-        model.fit(real, kind.value, time, entity, roles)
+                sm.generator("independent").fit(real, **as_table).sample(0, **request)
+        model.fit(real, **layout.keywords())
     describe(file.name, model.schema_)
     if save_model:
         model.save(save_model)
@@ -125,7 +102,7 @@ def generate(
     synthetic = model.sample(rows, entities=entities, **request, random_state=seed)
     if model.quota_report_ and not model.quota_report_.shortfall:  # a shortfall has come as a warning
         say(str(model.quota_report_))
-    write(synthetic, output)
+    write(synthetic, output, raw=raw)
     say(f"Wrote {len(synthetic):,} rows from {model.name} to {output}.")
 
 

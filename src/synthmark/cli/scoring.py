@@ -6,31 +6,17 @@ from typing import Annotated, Any
 import typer
 
 import synthmark as sm
-from synthmark.cli.common import (
+from synthmark.cli.common import command, describe, finish, require_folder, resuming
+from synthmark.cli.options import (
     REPORT_FOLDER,
-    DayFirst,
-    Decimal,
     Device,
-    Encoding,
-    Entity,
     Folder,
     Kind,
-    KindOption,
-    Missing,
-    Roles,
+    LayoutOptions,
+    ReadingOptions,
     Seed,
-    Sheet,
     Target,
-    Time,
     TimeLimit,
-    command,
-    describe,
-    finish,
-    pairs,
-    read_layout,
-    reader,
-    require_folder,
-    resuming,
 )
 
 
@@ -45,11 +31,7 @@ def compare(
     ] = None,
     methods: Annotated[str | None, typer.Option(metavar="A,B", help="By default, all that suit the data.")] = None,
     output: Folder = REPORT_FOLDER,
-    kind: KindOption = Kind.auto,
-    time: Time = None,
-    entity: Entity = None,
     target: Target = None,
-    role: Roles = None,
     seed: Seed = 0,
     repeats: Annotated[int, typer.Option(min=1, help="Random splits.")] = 3,
     time_limit: TimeLimit = 10.0,
@@ -59,11 +41,9 @@ def compare(
         str | None, typer.Option(metavar="ADDRESS", help="Spread the fits over a Dask cluster.")
     ] = None,
     device: Device = "auto",
-    missing: Missing = None,
-    dayfirst: DayFirst = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    *,
+    layout: LayoutOptions,
+    reading: ReadingOptions,
 ) -> None:
     """Rank the methods on your data, and write a report. The same command resumes an interrupted run."""
     from synthmark.data.datasets import example
@@ -76,8 +56,7 @@ def compare(
         raise ValueError("two of the files have the same name, so their reports would share a folder")
     for folder in folders:
         require_folder(folder, *files or [])
-    read, planned = reader(missing, dayfirst, decimal, sheet, encoding), []
-    data_sets = [(read(file), kind.value, file.name) for file in files or []]
+    data_sets = [(reading.read(file), layout.kind.value, file.name) for file in files or []]
     names = None if methods is None else [method for method in methods.split(",") if method.strip()]
     limits: dict[str, Any] = {
         "repeats": repeats,
@@ -85,9 +64,10 @@ def compare(
         "timeout": timeout,
         "memory_limit": memory_limit,
     }
-    for real, chosen, name in data_sets or [example("table" if kind == Kind.table else "series")]:
-        layout: dict[str, Any] = {"kind": chosen, "time": time, "entity": entity, "roles": pairs(role, "--role")}
-        planned.append(Comparison(real, names, seed, **layout, **limits, target=target, device=device, name=name))
+    planned = []
+    for real, kind, name in data_sets or [example("table" if layout.kind == Kind.table else "series")]:
+        keywords: dict[str, Any] = layout.keywords() | {"kind": kind}
+        planned.append(Comparison(real, names, seed, **keywords, **limits, target=target, device=device, name=name))
         describe(name, planned[-1].schema)
     with resuming(output), executor_at(scheduler) as executor:
         boards = run_comparisons(planned, executor)
@@ -109,27 +89,20 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="Real data that the generator never saw.")
     ] = None,
     output: Folder = REPORT_FOLDER,
-    kind: KindOption = Kind.auto,
-    time: Time = None,
-    entity: Entity = None,
     target: Target = None,
-    role: Roles = None,
     seed: Seed = 0,
     slow: Annotated[bool, typer.Option("--slow", help="Add the t-SNE and LSTM scores, which take minutes.")] = False,
-    missing: Missing = None,
-    dayfirst: DayFirst = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    *,
+    layout: LayoutOptions,
+    reading: ReadingOptions,
 ) -> None:
     """Score synthetic data: is it faithful, useful and not a copy?"""
+    from synthmark.data.schema import prepare
     from synthmark.report import tables
 
     require_folder(output, real, synthetic, holdout)
-    read = reader(missing, dayfirst, decimal, sheet, encoding)
-    frame, fake, held = read(real), read(synthetic), holdout and read(holdout)
-    layout = read_layout(frame, real.name, kind.value, time, entity, role)
-    result = sm.evaluate(
-        frame, fake, held, target, **layout, slow=slow, random_state=seed, name=f"{synthetic.name} against {real.name}"
-    )
+    frame, fake, held = reading.read(real), reading.read(synthetic), holdout and reading.read(holdout)
+    describe(real.name, prepare(frame, **layout.keywords()).schema)  # before the long work starts
+    name = f"{synthetic.name} against {real.name}"
+    result = sm.evaluate(frame, fake, held, target, **layout.keywords(), slow=slow, random_state=seed, name=name)
     finish(result, output, [tables.scores(result.record, explained=False)])

@@ -8,26 +8,8 @@ from typing import Annotated
 import typer
 
 import synthmark as sm
-from synthmark.cli.common import (
-    REPORT_FOLDER,
-    DayFirst,
-    Decimal,
-    Device,
-    Encoding,
-    Entity,
-    Folder,
-    Missing,
-    Seed,
-    Sheet,
-    Time,
-    command,
-    finish,
-    reader,
-    require_apart,
-    require_folder,
-    resuming,
-    say,
-)
+from synthmark.cli.common import command, finish, require_apart, require_folder, resuming, say
+from synthmark.cli.options import REPORT_FOLDER, Device, Entity, Folder, ReadingOptions, Seed, Time, flag
 
 
 class Study(StrEnum):
@@ -74,7 +56,7 @@ def reproduce(
     }
     stream = {name: value for name, value in given.items() if value is not None}
     if stream and study != Study.dsn:
-        raise ValueError(f"--{next(iter(stream)).replace('_', '-')} is for the dsn study only")
+        raise ValueError(f"{flag(next(iter(stream)))} is for the dsn study only")
     with resuming(output):
         result = import_module(f"synthmark.studies.{study}").reproduce(
             data, full=full, seed=seed or 0, device=device, **stream
@@ -96,11 +78,8 @@ def dispatch(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="OUT", help="The calls, with how each fared.")
     ] = None,
-    missing: Missing = None,
-    dayfirst: DayFirst = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    *,
+    reading: ReadingOptions,
 ) -> None:
     """Simulate sending the nearest free vehicles to each call."""
     from synthmark.data.files import require_writable, write
@@ -110,10 +89,9 @@ def dispatch(
     if output:
         require_writable(output)
     require_apart([output], [incidents, stations, rules])
-    read = reader(missing, dayfirst, decimal, sheet, encoding)
-    calls = read(incidents)
+    calls = reading.read(incidents)
     response = sm.simulate_dispatch(
-        calls, read(stations), read(rules), start=start, duration=duration, incident=incident
+        calls, reading.read(stations), reading.read(rules), start=start, duration=duration, incident=incident
     )
     rows = [[str(name), *(f"{count:,}" for count in counts)] for name, *counts in response.vehicles.itertuples()]
     show(Table(["Vehicle", "Fleet", "Needed", "Sent"], rows))
