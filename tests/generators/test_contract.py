@@ -136,13 +136,25 @@ def test_any_units(name, scale, offset):
     assert 0.5 < fake.std() / x.std() < 2
 
 
+@pytest.mark.parametrize(("name", "kind"), [(method.name, kind) for method in sm.methods() for kind in method.kinds])
+@pytest.mark.parametrize("scale", [2.0**700, 2.0**-700])
+def test_values_whose_squares_overflow_or_vanish(name, kind, scale):
+    if name in ("ctgan", "tvae"):
+        pytest.xfail("their mixture encoder squares raw values")
+    x = sm.kernels.simulate_arima(300, ar=[0.7], paths=2, random_state=0).T
+    options = {"iterations": 5} if "iterations" in QUICK.get(name, {}) else {}
+    plain, scaled = (make(name, **options).fit(x * unit, kind=kind).sample(900) / unit for unit in (1, scale))
+    assert scaled.std(axis=0) == pytest.approx(plain.std(axis=0), rel=0.3)
+
+
 @pytest.mark.parametrize("name", NAMES)
-def test_the_time_limit_cuts_the_work(name):
+def test_the_time_limit_cuts_the_work(name, set_threads):
     real = pd.DataFrame(sm.kernels.simulate_arima(20_000, ar=[0.95], paths=6, random_state=0).T)
     make(name).fit(real[:50])  # imports are not under test
-    started = time.process_time()
+    set_threads(1)  # one thread's processor time does not depend on what else the machine does
+    started = time.thread_time()
     model = sm.generator(name, time_limit=0.05).fit(real)
-    assert time.process_time() - started < 3  # without the limit, the slow methods take 10 to 100 times as long
+    assert time.thread_time() - started < 3  # without the limit, the slow methods take 10 to 100 times as long
     assert model.sample(10).notna().all(axis=None)
 
 

@@ -8,6 +8,7 @@ from synthmark import kernels
 from synthmark.data.repair import fold
 from synthmark.generators.columnwise import LEVEL_POINTS, PerRun
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import root_mean_square
 from synthmark.runtime.deadline import Deadline
 
 _SMOOTHING_RANGE = (0.01, 0.99)  # as in statsforecast
@@ -88,4 +89,4 @@ class Ses(Arima):
     def _terms(self, x: Floats, deadline: Deadline) -> Terms:
         ma = np.array([(self._smoothing_weight(x) if len(x) > 2 else _SMOOTHING_RANGE[1]) - 1])
         errors = kernels.filter_arima(np.diff(x), ar=-ma) if len(x) > 1 else np.zeros(1)
-        return Terms(np.zeros(0), 1, ma, float(np.sqrt(np.mean(errors**2))))
+        return Terms(np.zeros(0), 1, ma, root_mean_square(errors))

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from synthmark.data.schema import Run
 from synthmark.generators.columnwise import LEVEL_POINTS, ColumnWise
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import rng_from
@@ -34,7 +35,7 @@ class Autoregressive(ColumnWise):
             for column in range(width):
                 rng = rng_from(seed, column)
                 joined = np.concatenate([run[column] for run in runs])
-                mean, spread = self._scaling[column] = joined.mean(), joined.std() or 1.0
+                mean, spread = self._scaling[column] = joined.mean(), standard_deviation(joined) or 1.0
                 windows = (self._windows([run[column] for run in runs], rng) - mean) / spread
                 self.weights_.append(self._fit_predictor(windows, rng, deadline.share(width - column)))
                 progress.advance()

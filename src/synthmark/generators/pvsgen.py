@@ -12,6 +12,7 @@ from synthmark.generators.columnwise import PerRun
 from synthmark.generators.synode import CHECKSUM_NUMBERS, SyNode, Threshold, pinned_levels
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import root_mean_square
 from synthmark.runtime.deadline import Deadline
 
 _POINTS_TO_VERIFY = 1 << 18  # a longer segment gets fewer draws
@@ -133,7 +134,7 @@ def _joined(paths: Floats) -> Floats:
     if len(paths) > 1 and length > 1:
         steps = np.diff(paths)
         lifts = paths[:-1, -1] + steps[1:, 0] - paths[1:, 0]
-        usual = np.sqrt(np.mean(steps**2)) or 1.0
+        usual = root_mean_square(steps) or 1.0
         fades = np.clip(4 * np.abs(lifts) / usual, 1, max(length // 2, 1))
         paths[1:] += lifts[:, None] * np.maximum(1 - np.arange(length) / fades[:, None], 0)
     return paths.ravel()
