@@ -10,6 +10,7 @@ from bench.accuracy import trees as accuracy
 from synthmark.data.marginal import Marginal
 from synthmark.data.model_file import load_state, save_state
 from synthmark.generators.trees.questions import Effort, Questions
+from synthmark.generators.trees.steps import Sheet
 from synthmark.runtime.deadline import Deadline
 from tests import samples
 
@@ -227,3 +228,27 @@ def test_a_long_run_does_not_drift(data_dir):
     assert errors["cross-correlation"].max() < 0.15
     assert errors["autocorrelation"].median() < 0.05
     assert errors["daily cycle"].median() < 0.2
+
+
+def wide_series(rng, columns, rows=600):
+    """Random walks, of which the last takes the first one's steps, one row later."""
+    steps = rng.normal(size=(rows, columns))
+    steps[1:, -1] = steps[:-1, 0] + 0.2 * steps[1:, -1]
+    return pd.DataFrame(steps.cumsum(axis=0).round(2))
+
+
+def test_a_wide_series_keeps_a_link_between_two_of_its_columns(rng):
+    fake = sm.generator("trees", random_state=0, rounds=20, bins=8).fit(wide_series(rng, 70), kind="series").sample()
+    steps = fake.diff()
+    assert steps[69].corr(steps[0].shift()) > 0.5
+
+
+def test_the_work_for_each_column_does_not_grow_with_the_width(rng, monkeypatch):
+    reads, read = [], Sheet.read
+    monkeypatch.setattr(Sheet, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    per_column = []
+    for columns in (65, 130):
+        reads.clear()
+        sm.generator("trees", random_state=0, rounds=1, bins=2).fit(wide_series(rng, columns, 100), kind="series")
+        per_column.append(len(reads) / columns)
+    assert per_column[1] < 1.2 * per_column[0]

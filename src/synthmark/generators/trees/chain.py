@@ -1,8 +1,9 @@
 """Independent rows: a chain of columns, each modelled given the ones before it."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,24 @@ from synthmark.data.marginal import Marginal
 from synthmark.data.quotas import level_of, rank_within
 from synthmark.data.relations import Lookup
 from synthmark.data.time_parts import Field
-from synthmark.generators.trees.conditional import Conditional, ridge
+from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
 from synthmark.generators.trees.questions import Effort, Feature, binned, feature_edges
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
+from synthmark.runtime.threads import spans
 
 MAX_PARENTS = 40
+_HURRIED_PARENTS = 2  # where the time limit is too short for more
+_SCREENED_ROWS = 2000  # enough to tell which columns are correlated
+_LIKENESS_COLUMNS, _LIKENESS_LEVELS = 60, 6  # categories are grouped by so many columns, and so many levels of a parent
 LEAST_BATCH = 300  # calibration needs a crowd, so a small sample is cut from a larger one
 _LEAST_POOL, _LARGEST_POOL = 2000, 1 << 18
 NEARLY_LINEAR = 0.8  # R² in normal scores
 _BIGGEST_HEAP_OF_A_LINE = 0.15
 _EDGE = 1e-9
+_ROWS_AT_ONCE = 1 << 16  # keeps temporary arrays small beside the table
 
 
 @dataclass
@@ -53,15 +59,26 @@ class Link:
 class _Rows:
     """The columns so far, in the three forms that later columns use."""
 
-    def __init__(self, n: int, width: int) -> None:
-        self.values, self.scores = np.empty((n, width), order="F"), np.zeros((n, width), order="F")
-        self.codes = np.empty((n, width), np.uint8, order="F")
+    def __init__(self, n: int, width: int, real: Sequence[Floats] = ()) -> None:
+        """`real` holds the columns of a fit, which are read where they are."""
+        self.values = np.empty((n, 0 if real else width), order="F")
+        self.scores, self.codes = np.zeros((n, width), order="F"), np.empty((n, width), np.uint8, order="F")
+        self._real = real
+
+    def column(self, place: int) -> Floats:
+        return self._real[place] if self._real else self.values[:, place]
 
     def set(self, place: int, link: Link, x: Floats) -> None:
         self.values[:, place] = x
-        bin_values(link.feature(x), link.edges, self.codes[:, place])
-        if not link.unordered:
-            self.scores[:, place] = link.marginal.normal_scores(x)
+        self.encode(place, link)
+
+    def encode(self, place: int, link: Link) -> None:
+        """Works out a column's codes and scores from its values."""
+        for span in spans(len(self.codes), _ROWS_AT_ONCE):
+            x = self.column(place)[span]
+            bin_values(link.feature(x), link.edges, self.codes[span, place])
+            if not link.unordered:
+                self.scores[span, place] = link.marginal.normal_scores(x)
 
     def take(self, rows: np.ndarray) -> "_Rows":
         taken = copy.copy(self)
@@ -90,19 +107,23 @@ class Chain:
         """The first `known` columns are given when drawing. The rest go from most to fewest distinct values."""
         distinct = [len(np.unique(x)) for x in values.T]
         order = [*range(known), *sorted(range(known, len(fields)), key=lambda j: -distinct[j])]
-        chain, rows = cls([]), _Rows(*values.shape)
+        chain, rows = cls([]), _Rows(len(values), len(order), real=[values[:, j] for j in order])
+        directions = np.zeros((len(order), min(len(values), _SCREENED_ROWS)), np.float32)
         with Progress("Fitting trees", len(order)) as progress:
             for place, column in enumerate(order):
                 x, (unordered, decimals, _) = values[:, column], fields[column]
                 discrete = decimals == 0 and distinct[column] <= len(x) // 10
                 link = Link(column, unordered, decimals, np.zeros(0), _marginal(x, unordered, discrete))
                 link.edges = feature_edges(Feature(link.feature(x), unordered))
-                rows.set(place, link, x)
+                rows.encode(place, link)
+                directions[place] = _unit_vector(rows.codes[:_SCREENED_ROWS, place])
                 settling = [r for r in lookups if r.value == column and r.key in order[:place]]
                 if settling and not np.isnan(values[:, settling[0].key]).any():
                     link.lookup = settling[0]
                 elif place >= known:
-                    chain._fit_link(link, rows, discrete, effort, rng, deadline.share(len(order) - place))
+                    share = deadline.share(len(order) - place)
+                    link.parents = chain._strongest(directions, _HURRIED_PARENTS if is_hurried(share) else MAX_PARENTS)
+                    chain._fit_link(link, rows, discrete, effort, rng, share)
                 chain.links.append(link)
                 progress.advance()
         return chain
@@ -111,20 +132,19 @@ class Chain:
         self, link: Link, rows: _Rows, discrete: bool, effort: Effort, rng: np.random.Generator, deadline: Deadline
     ) -> None:
         place = len(self.links)
-        x, score = rows.values[:, place], rows.scores[:, place]
-        link.parents = self._strongest(rows, place)
+        x, score = rows.column(place), rows.scores[:, place]
         numeric = [p for p in link.parents if not self.links[p].unordered]
         predictions: list[Floats] = []
         if numeric and not link.unordered and link.marginal.missing < 1:
             # One line in raw values, for sums; one in normal scores, for monotone links, which may use the first.
             there = ~np.isnan(x)
+            picked = ridge_rows(np.flatnonzero(there))
             link.lines = np.zeros((2, len(numeric) + 2))
-            link.lines[0, :-2], link.lines[0, -1] = ridge(
-                np.column_stack([self.links[p].marginal.filled(rows.values[there, p]) for p in numeric]), x[there], 1e-7
-            )
-            raw = self._predictions(link, rows)[0]
-            inputs = np.column_stack([rows.scores[:, numeric], link.marginal.normal_scores(raw)])
-            link.lines[1, :-1], link.lines[1, -1] = ridge(inputs[there], score[there])
+            inputs = np.column_stack([self.links[p].marginal.filled(rows.column(p)[picked]) for p in numeric])
+            link.lines[0, :-2], link.lines[0, -1] = ridge(inputs, x[picked], 1e-7)
+            raw = self._predictions(link, rows)[0][picked]
+            inputs = np.column_stack([rows.scores[picked[:, None], numeric], link.marginal.normal_scores(raw)])
+            link.lines[1, :-1], link.lines[1, -1] = ridge(inputs, score[picked])
             predictions = self._predictions(link, rows)
             link.line_edges = [feature_edges(Feature(prediction)) for prediction in predictions]
             shares = np.diff(link.marginal.ends, prepend=0)[~np.isnan(link.marginal.lows)]
@@ -134,29 +154,25 @@ class Chain:
         if link.residual:
             x = np.where(np.isnan(x), np.nan, score - predictions[1])
         unordered = [self.links[p].unordered for p in link.parents] + [False] * len(predictions)
-        likeness = self._likeness(rows, link.parents) if link.unordered else None
+        likeness = islice(self._likeness(rows, link.parents), _LIKENESS_COLUMNS) if link.unordered else None
         codes = self._codes(link, rows, predictions)
         link.model = Conditional.fit(
             x, codes, unordered, effort, deadline, likeness=likeness, discrete=discrete and not link.residual
         )
 
-    def _strongest(self, rows: _Rows, place: int) -> list[int]:
-        """All earlier columns, or in a wide table those most correlated with this one, so that cost stays linear."""
-        usable = [p for p in range(place) if self.links[p].lookup is None or not self.links[p].unordered]
-        if len(usable) <= MAX_PARENTS:
-            return usable
-        codes = rows.codes[:2000, [*usable, place]].astype(float)
-        codes -= codes.mean(axis=0)
-        strength = np.abs(codes[:, -1] @ codes[:, :-1]) / (np.linalg.norm(codes[:, :-1], axis=0) + 1e-9)
-        return sorted(np.array(usable)[np.argsort(-strength, kind="stable")[:MAX_PARENTS]].tolist())
+    def _strongest(self, directions: np.ndarray, most: int) -> list[int]:
+        """All earlier columns, or in a wide table those most correlated with the next, so that cost stays linear."""
+        place = len(self.links)
+        usable = [p for p, link in enumerate(self.links) if link.lookup is None or not link.unordered]
+        strength = np.abs(directions[:place] @ directions[place])[usable]
+        return sorted(usable[i] for i in np.argsort(-strength, kind="stable")[:most])
 
-    def _likeness(self, rows: _Rows, parents: list[int]) -> Floats:
-        parts = [np.zeros((len(rows.codes), 0))]
+    def _likeness(self, rows: _Rows, parents: list[int]) -> Iterator[Floats]:
         for p in parents:
-            parts.append(
-                2.0 * (rows.codes[:, [p]] == np.arange(1, 7)) if self.links[p].unordered else rows.scores[:, [p]]
-            )
-        return np.hstack(parts)[:, :60]
+            if self.links[p].unordered:
+                yield from (2.0 * (rows.codes[:, p] == level + 1) for level in range(_LIKENESS_LEVELS))
+            else:
+                yield rows.scores[:, p]
 
     def _predictions(self, link: Link, rows: _Rows) -> list[Floats]:
         """The linear prediction of the raw value, and of the normal score."""
@@ -164,7 +180,7 @@ class Chain:
             return []
         raw, score = (np.full(len(rows.values), intercept) for intercept in link.lines[:, -1])
         for i, p in enumerate(p for p in link.parents if not self.links[p].unordered):
-            raw += link.lines[0, i] * self.links[p].marginal.filled(rows.values[:, p])
+            raw += link.lines[0, i] * self.links[p].marginal.filled(rows.column(p))
             score += link.lines[1, i] * rows.scores[:, p]
         return [raw, score + link.lines[1, -2] * link.marginal.normal_scores(raw)]
 
@@ -301,6 +317,12 @@ class Chain:
             }
             links.append(Link(**(saved | parts)))
         return cls(links)
+
+
+def _unit_vector(codes: np.ndarray) -> Floats:
+    """Centred, so that the product of two is their correlation."""
+    centred = codes - codes.mean()
+    return centred / (np.linalg.norm(centred) or 1)
 
 
 def _picks(expected: Floats, rng: np.random.Generator) -> np.ndarray:

@@ -1,17 +1,21 @@
 """The model of one column given its features, for tables and series alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from synthmark.data.marginal import Marginal
+from synthmark.data.splits import at_most
 from synthmark.generators.trees.questions import Effort, Questions, group_categories
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.deadline import Deadline
 
 _ROWS_PER_BIN = 15
+_SECONDS_TO_CHOOSE = 0.01  # about what it takes to choose and bin one column's features
+_RIDGE_ROWS = 50_000  # more would hardly move a few dozen weights, and would take copies of the whole table
 
 
 @dataclass
@@ -28,13 +32,14 @@ class Conditional:
         effort: Effort,
         deadline: Deadline,
         *,
-        likeness: Floats | None = None,
+        likeness: Iterable[Floats] | None = None,
         discrete: bool = False,
     ) -> "Conditional":
-        """With `likeness`, x holds categories, and those whose rows are alike in it are grouped."""
+        """With `likeness`, x holds categories, and those whose rows are alike in its columns are grouped."""
         if likeness is None:
             marginal, depths = Marginal.of_numbers(x, discrete=discrete), None
-            edges = marginal.bin_edges(effort.bins, len(x), _ROWS_PER_BIN)
+            # Without trees, bins change nothing.
+            edges = np.array([0.0, 1.0]) if deadline.expired else marginal.bin_edges(effort.bins, len(x), _ROWS_PER_BIN)
             places = np.empty(len(x))
             places[np.argsort(np.nan_to_num(x, nan=-np.inf), kind="stable")] = (np.arange(len(x)) + 0.5) / len(x)
         else:
@@ -56,9 +61,19 @@ class Conditional:
         return model
 
 
+def is_hurried(deadline: Deadline) -> bool:
+    """Whether a column's share of the time is so short that a full choice of features would leave none for trees."""
+    return deadline.remaining < _SECONDS_TO_CHOOSE
+
+
+def ridge_rows(rows: np.ndarray) -> np.ndarray:
+    """Those of the rows that a linear fit uses. They are picked at random, since a stride could follow a cycle."""
+    return rows[at_most(len(rows), _RIDGE_ROWS, np.random.default_rng(0))]
+
+
 def ridge(x: Floats, y: Floats, penalty: float = 1e-4) -> tuple[Floats, float]:
     """Weights and intercept. The penalty is per row, on standardised columns."""
-    mean, spread = x.mean(axis=0), x.std(axis=0)
+    mean, spread = x.mean(axis=0), standard_deviation(x)
     spread = np.where(spread > 0, spread, np.inf)
     standard = (x - mean) / spread
     gram = standard.T @ standard + (penalty * len(x) + 1) * np.eye(x.shape[1])

@@ -13,6 +13,7 @@ import numpy as np
 from synthmark.data.marginal import Marginal
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.fft_plans import irfft, rfft
+from synthmark.kernels.scaling import in_units, safe_unit
 
 BLOCK = 12
 MIN_ROWS = 24 * BLOCK
@@ -25,9 +26,11 @@ def block_means(x: Floats) -> Floats:
     return x[: blocks * BLOCK].reshape(blocks, BLOCK, x.shape[1]).mean(axis=1)
 
 
-def ahead(means: Floats, n: int) -> Floats:
-    """For each row, the mean of about the next block."""
-    return np.column_stack([np.interp(np.arange(n) / BLOCK, np.arange(len(means)), column) for column in means.T])
+def ahead(means: Floats, out: Floats) -> None:
+    """Fills each row of `out` with the mean of about the next block."""
+    blocks = np.arange(len(out)) / BLOCK
+    for j, column in enumerate(means.T):
+        out[:, j] = np.interp(blocks, np.arange(len(means)), column)
 
 
 def is_slow(x: Floats) -> bool:
@@ -36,7 +39,7 @@ def is_slow(x: Floats) -> bool:
     A column that forgets quickly cannot drift, and needs no guide.
     """
     means = block_means(x[:, None])[:, 0]
-    means -= means.mean()
+    means = (means - means.mean()) / safe_unit(means)
     return any(means[lag:] @ means[:-lag] > 0.4 * means @ means for lag in (1, 2))
 
 
@@ -49,7 +52,9 @@ def _bands(blocks: int) -> np.ndarray:
     return np.minimum(2 * np.log2(blocks / 2 / np.arange(1, blocks // 2 + 1)), _BANDS - 1).astype(int)
 
 
-def _band_powers(x: Floats) -> Floats:
+def _band_powers(x: Floats, marginals: list[Marginal]) -> Floats:
+    units = np.array([safe_unit(marginal.highs) for marginal in marginals])
+    x = in_units(x, units)
     power = np.abs(rfft(x - x.mean(axis=0))[1:] / len(x)) ** 2
     return np.column_stack([np.bincount(_bands(len(x)), column, _BANDS) for column in power.T])
 
@@ -72,7 +77,7 @@ class Guide:
         rest = scores - centred @ cycle
         # Mirrored, so that a trend does not look like a jump from the end back to the start.
         spectrum = rfft(np.concatenate([rest, rest[::-1]]))
-        return cls(_turned(spectrum, rng), cycle, marginals, _band_powers(means))
+        return cls(_turned(spectrum, rng), cycle, marginals, _band_powers(means, marginals))
 
     @property
     def rows(self) -> int:
@@ -90,7 +95,7 @@ class Guide:
             scores[max(start, 0) : start + stretch] += path[max(-start, 0) : blocks - start]
         # Mapping onto a skewed distribution moves power between bands, so the scores are filtered to make up for it.
         for _ in range(_CORRECTIONS):
-            got = _band_powers(self._by_rank(scores))
+            got = _band_powers(self._by_rank(scores), self.marginals)
             ratios = np.divide(self.powers, got, out=np.ones_like(got), where=(got > 0) & (self.powers > 0))
             spectrum = rfft(scores)
             spectrum[1:] *= np.sqrt(np.clip(ratios, 0.25, 4))[_bands(blocks)]

@@ -1,6 +1,6 @@
 """One column given some features: a balanced tree of yes/no questions over the column's bins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -223,13 +223,13 @@ def _at_rate(scores: Floats, rate: float) -> Floats:
     return chances
 
 
-def group_categories(x: Floats, likeness: Floats) -> tuple[Floats, np.ndarray, np.ndarray]:
+def group_categories(x: Floats, likeness: Iterable[Floats]) -> tuple[Floats, np.ndarray, np.ndarray]:
     """Orders categories so that halving them keeps similar ones together, by their rows' mean `likeness`.
 
     Returns the categories, their counts, and the depth of the cut at each edge between them.
     """
     values, codes, counts = np.unique(x, return_inverse=True, return_counts=True)
-    sums = [np.bincount(codes, column - column.mean()) for column in likeness.T]
+    sums = [np.bincount(codes, column - column.mean()) for column in likeness]
     means = np.column_stack([np.zeros(len(values)), *sums]) / (counts[:, None] + 3)
     order, depths, waiting = np.arange(len(values)), np.zeros(len(values) + 1), [(0, len(values), 0)]
     for low, high, depth in waiting:

@@ -10,6 +10,7 @@ import numpy as np
 from synthmark.data.gaps import bridge, count_spells, draw_spells
 from synthmark.data.model_file import pack, unpack
 from synthmark.data.schema import Encoded, Run, Schema
+from synthmark.data.splits import by_piece, piece_of_row
 from synthmark.data.time_parts import Field, field_of
 from synthmark.generators.trees import guide as guiding
 from synthmark.generators.trees.chain import Chain
@@ -17,7 +18,8 @@ from synthmark.generators.trees.context import Context
 from synthmark.generators.trees.corridor import Corridor
 from synthmark.generators.trees.guide import Guide
 from synthmark.generators.trees.questions import Effort
-from synthmark.generators.trees.steps import HISTORY, Sheet, Step
+from synthmark.generators.trees.screening import screen
+from synthmark.generators.trees.steps import HISTORY, Sheet, Step, probe_of
 from synthmark.kernels._ext.stepping import ColumnStep, run_steps
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
@@ -55,8 +57,7 @@ class SeriesModel:
     def fit(cls, data: Encoded, effort: Effort, rng: np.random.Generator, deadline: Deadline) -> "SeriesModel":
         schema, columns, absent = data.schema, data.schema.modelled, np.isnan(data.values)
         firsts = np.cumsum(data.lengths) - data.lengths
-        at_start = np.repeat(data.values[firsts], data.lengths, axis=0)
-        constant = np.flatnonzero(((data.values == at_start) | (absent & np.isnan(at_start))).all(axis=0)).tolist()
+        constant = [j for j, x in enumerate(data.values.T) if _is_constant(x, firsts, data.lengths)]
         absent[:, constant] = False
         patterns, pattern_of_row = (
             np.unique(absent, axis=0, return_inverse=True) if absent.any() else (absent[:1], np.zeros(len(absent), int))
@@ -85,31 +86,48 @@ class SeriesModel:
         if not model.moving:
             return model
 
-        tables = []
-        for number, (run, stamps) in enumerate(
-            zip(runs, data.by_run(data.stamps) if data.stamps is not None else [None] * len(runs), strict=True)
-        ):
-            x, calendar = run[:, model.moving], model.context.calendar(schema, stamps, len(run))
-            if guided:
-                model.guides.append(Guide.fit(x, model.context.waves(calendar), rng))
-            heading = guiding.ahead(guiding.block_means(x), len(x)) if guided else np.empty((len(x), 0))
-            tables.append(np.hstack([model._known(calendar, len(x), entities[number], heading), x]))
         model.corridor = Corridor.fit([run[:, model.moving] for run in runs]) if has_course else None
-        model._fit_first_row(tables, has_course, effort, rng, deadline.share(5))
-        model._fit_steps(tables, data.by_run(~absent[:, model.moving]), effort, deadline)
+        table = model._training_table(data, runs, entities, guided, rng)
+        del runs  # with gaps, they are a copy of the data
+        rows = np.arange(len(absent)) + HISTORY * (1 + piece_of_row(data.lengths))  # the data's, in the table
+        starts = rows[firsts] if has_course else rows
+        model._fit_first_row(table, starts, has_course, effort, rng, deadline.share(5))
+        observed = np.zeros((len(table), len(model.moving)), bool)
+        observed[rows] = ~absent[:, model.moving]
+        rows = np.delete(rows, firsts)
+        model._fit_steps(table, rows, observed, effort, deadline)
         return model
 
-    def _known(self, calendar: Floats, whole: int, entity: Floats, heading: Floats) -> Floats:
-        n = len(calendar)
-        return np.hstack(
-            [
-                np.zeros((n, 1)),
-                calendar,
-                self.context.place(n, whole),
-                np.tile(np.nan_to_num(entity, nan=-1), (n, 1)),
-                heading,
-            ]
-        )
+    def _training_table(
+        self, data: Encoded, runs: list[Floats], entities: Floats, guided: bool, rng: np.random.Generator
+    ) -> Floats:
+        """The real runs as one stepping table. Each follows HISTORY copies of its first row."""
+        stamps = data.by_run(data.stamps) if data.stamps is not None else [None] * len(runs)
+        calendars = [
+            self.context.calendar(self.schema, times, len(run)) for run, times in zip(runs, stamps, strict=True)
+        ]
+        if guided:  # first, since the table's width depends on them
+            for run, calendar in zip(runs, calendars, strict=True):
+                self.guides.append(Guide.fit(run[:, self.moving], self.context.waves(calendar), rng))
+
+        table = np.empty((len(data.values) + HISTORY * len(runs), self._width))
+        parts = by_piece(table, data.lengths + HISTORY)
+        for part, run, calendar, entity in zip(parts, runs, calendars, entities, strict=True):
+            values = part[HISTORY:, -len(self.moving) :]
+            for position, j in enumerate(self.moving):
+                values[:, position] = run[:, j]
+            self._fill_known(part, calendar, len(run), entity, guiding.block_means(values) if guided else None)
+            part[:HISTORY] = part[HISTORY]
+        return table
+
+    def _fill_known(self, table: Floats, calendar: Floats, whole: int, entity: Floats, means: Floats | None) -> None:
+        """Writes all but the moving columns of one run's table, from row HISTORY on. `means` are its guide's."""
+        rows, start = table[HISTORY:], 0
+        for part in (np.zeros(1), calendar, self.context.place(len(rows), whole), np.nan_to_num(entity, nan=-1)):
+            rows[:, start : start + part.shape[-1]] = part
+            start += part.shape[-1]
+        if means is not None:
+            guiding.ahead(means, out=rows[:, start : start + len(self.moving)])
 
     @cached_property
     def _width(self) -> int:
@@ -136,34 +154,40 @@ class SeriesModel:
         return [*range(1, place), *range(place + 3 * self.context.positions, self._width)]
 
     def _fit_first_row(
-        self, tables: list[Floats], has_course: bool, effort: Effort, rng: np.random.Generator, deadline: Deadline
+        self,
+        table: Floats,
+        rows: np.ndarray,
+        has_course: bool,
+        effort: Effort,
+        rng: np.random.Generator,
+        deadline: Deadline,
     ) -> None:
-        if has_course:
-            rows = np.array([table[0] for table in tables])
-        else:  # neighbouring rows would count as separate evidence for the same thing
-            rows = np.concatenate(tables)
+        if not has_course:  # neighbouring rows would count as separate evidence for the same thing
             rows = rows[:: max(min(_START_SPACING, len(rows) // 100), len(rows) // _START_ROWS, 1)]
             effort = effort._replace(evidence=effort.evidence + 6)
         fields = [field_of(self._described[c]) if c in self._described else Field(False) for c in self._start_columns]
         self.first_row = Chain.fit(
-            rows[:, self._start_columns], fields, effort, rng, deadline, known=len(fields) - len(self.moving)
+            table[rows[:, None], self._start_columns],
+            fields,
+            effort,
+            rng,
+            deadline,
+            known=len(fields) - len(self.moving),
         )
 
-    def _fit_steps(self, tables: list[Floats], observed: list[np.ndarray], effort: Effort, deadline: Deadline) -> None:
-        table, seen = (
-            np.concatenate([np.pad(part, ((HISTORY, 0), (0, 0)), "edge") for part in parts])
-            for parts in (tables, observed)
-        )
-        rows = np.flatnonzero(np.concatenate([np.arange(len(part) + HISTORY) > HISTORY for part in tables]))
+    def _fit_steps(self, table: Floats, rows: np.ndarray, seen: np.ndarray, effort: Effort, deadline: Deadline) -> None:
         first, guides = self._width - len(self.moving), len(self.moving) * bool(self.guides)
         order = sorted(range(first, self._width), key=lambda c: -len(np.unique(table[:, c])))
+        first_constant = first - guides - len(self.constant)
+        constants = screen(table, probe_of(rows), order, list(range(first_constant, first - guides)))
         sheet = Sheet(
             table,
             rows,
-            list(range(1, first - guides)),
-            order,
-            {c: c - guides for c in order if guides and guiding.is_slow(table[:, c])},
-            {c for c, column in self._described.items() if column.role == "category"},
+            positions={c: position for position, c in enumerate(order)},
+            guides={c: c - guides for c in order if guides and guiding.is_slow(table[:, c])},
+            unordered={c for c, column in self._described.items() if column.role == "category"},
+            known={c: [*range(1, first_constant), *constants[c]] for c in order},
+            others=screen(table, probe_of(rows), order, order),
         )
         effort = effort._replace(evidence=effort.evidence + 1)  # neighbouring steps are not quite separate evidence
         with Progress("Fitting trees", len(order)) as progress:
@@ -195,7 +219,7 @@ class SeriesModel:
         ]
 
         def fill(job: tuple[int, Floats, Floats]) -> None:
-            number, known, first_row = job
+            number, table, first_row = job
             own, rows, template = (
                 rng_from(seed, number),
                 out[starts[number] : starts[number + 1]],
@@ -203,7 +227,7 @@ class SeriesModel:
             )
             fewest = np.inf
             for _ in range(_ATTEMPTS):
-                path = self._step_through(known, first_row, steps, held, own, progress)
+                path = self._step_through(table, first_row, steps, held, own, progress)
                 strays = self.corridor.strays(path, self.schema.lengths[template]) if self.corridor and not held else 0
                 if strays < fewest:
                     rows[:, self.moving], fewest = path, strays
@@ -216,39 +240,42 @@ class SeriesModel:
 
         with Progress("Sampling", len(out)) as progress:
             for group in spans(len(runs), 1024):
-                known = [
+                tables = [
                     self._plan_run(run, entity, rng) for run, entity in zip(runs[group], entities[group], strict=True)
                 ]
-                inputs = np.array([rows[0, self._start_columns[: -len(self.moving)]] for rows in known])
-                first_rows = self.first_row.draw(len(known), rng, inputs)[:, -len(self.moving) :]
-                parallel_map(fill, list(zip(range(group.start, group.stop), known, first_rows, strict=True)))
+                inputs = np.array([table[HISTORY, self._start_columns[: -len(self.moving)]] for table in tables])
+                first_rows = self.first_row.draw(len(tables), rng, inputs)[:, -len(self.moving) :]
+                parallel_map(fill, list(zip(range(group.start, group.stop), tables, first_rows, strict=True)))
         return out
 
     def _plan_run(self, run: Run, entity: Floats, rng: np.random.Generator) -> Floats:
+        """A run's stepping table, with all that is known before its values are drawn."""
         guide, n = self.guides[run.template] if self.guides else None, run.length
         covered = max(n, guide.rows) + guiding.BLOCK if guide else n
         stamps = self.schema.stamps([Run(run.template, covered)]) if self.context.cycles else None
         calendar = self.context.calendar(self.schema, stamps, covered)
-        heading = guiding.ahead(guide.draw(self.context.waves(calendar), rng), n) if guide else np.empty((n, 0))
-        return self._known(calendar[:n], self.schema.lengths[run.template], entity, heading)
+        means = guide.draw(self.context.waves(calendar), rng) if guide else None
+        table = np.empty((HISTORY + n, self._width))
+        self._fill_known(table, calendar[:n], self.schema.lengths[run.template], entity, means)
+        return table
 
     def _step_through(
         self,
-        known: Floats,
+        table: Floats,
         first_row: Floats,
         steps: list[ColumnStep],
         held: Mapping[int, float],
         rng: np.random.Generator,
         progress: Progress,
     ) -> Floats:
-        table = np.empty((HISTORY + len(known), self._width))
-        table[HISTORY:, : known.shape[1]], table[:, known.shape[1] :] = known, first_row
-        table[:HISTORY, : known.shape[1]] = known[0]
+        """Draws the moving columns of the table, in place, and returns them."""
+        table[HISTORY:, -len(self.moving) :] = first_row
+        table[:HISTORY] = table[HISTORY]
         for step in self.steps:
             if step.is_regime:
                 table[:, step.column] = step.nearest_level(table[:, step.column - len(self.moving)])
         table[:, list(held)] = list(held.values())
-        for span in spans(len(known) - 1 if steps else 0, _STEPS_AT_ONCE):
+        for span in spans(len(table) - HISTORY - 1 if steps else 0, _STEPS_AT_ONCE):
             run_steps(steps, table, rng.random((span.stop - span.start, len(steps))), HISTORY + 1 + span.start)
             progress.advance(span.stop - span.start)
         table = table[HISTORY:]
@@ -258,7 +285,7 @@ class SeriesModel:
                     table[:, step.column] = step.recalibrated(
                         table[:, step.column], table[:, step.column - len(self.moving)]
                     )
-        return table[:, known.shape[1] :]
+        return table[:, -len(self.moving) :]
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -293,13 +320,19 @@ class SeriesModel:
         return model
 
 
+def _is_constant(x: Floats, firsts: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether a column keeps its first value throughout each run."""
+    return np.array_equal(x, np.repeat(x[firsts], lengths), equal_nan=True)
+
+
 def _filled(data: Encoded) -> list[Floats]:
     """The runs with their gaps bridged. A category's gap keeps the category before it."""
     usual = [np.quantile(x[~np.isnan(x)], 0.5, method="lower") for x in data.values.T]
     runs = []
     for run in data.runs:
-        filled = run.copy()
-        for j in np.flatnonzero(np.isnan(run).any(axis=0)):
+        with_gaps = np.flatnonzero(np.isnan(run).any(axis=0))
+        filled = run.copy() if len(with_gaps) else run
+        for j in with_gaps:
             known, column = np.flatnonzero(~np.isnan(run[:, j])), data.schema.modelled[j]
             if column.role == "category" and len(known):
                 filled[:, j] = run[known[np.maximum(np.searchsorted(known, np.arange(len(run)), "right") - 1, 0)], j]

@@ -12,16 +12,20 @@ import numpy as np
 
 from synthmark.data.columns import Column
 from synthmark.data.marginal import Marginal
-from synthmark.generators.trees.conditional import Conditional, ridge
+from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
 from synthmark.generators.trees.guide import BLOCK
-from synthmark.generators.trees.questions import Effort, Feature, binned, feature_edges
+from synthmark.generators.trees.questions import Effort, Feature, feature_edges
+from synthmark.generators.trees.screening import standardised
+from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels._ext.stepping import ColumnStep
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.deadline import Deadline
 
 HISTORY = 8
 _REGIME_STEPS = 100
 _BORROWED_FEATURES, _PROBE_ROWS, _FEW_LEVELS = 14, 3000, 40
+_LIKENESS_FEATURES = 40  # categories are grouped by their rows' first features
 
 
 class Sheet(NamedTuple):
@@ -29,10 +33,11 @@ class Sheet(NamedTuple):
 
     table: Floats
     rows: np.ndarray  # those that follow another row of their run
-    known: list[int]
-    moving: list[int]  # in chain order
+    positions: dict[int, int]  # of the moving columns, in the chain
     guides: dict[int, int]
     unordered: set[int]
+    known: dict[int, list[int]]  # for each moving column: the calendar, and the constants that it may draw on
+    others: dict[int, list[int]]  # and the other moving columns that it may draw on, in chain order
 
     def cell(self, column: int, lag: int = 0) -> int:
         return column - lag * self.table.shape[1]
@@ -40,6 +45,11 @@ class Sheet(NamedTuple):
     def read(self, pair: Sequence[int], rows: np.ndarray) -> Floats:
         flat, starts = self.table.ravel(), rows * self.table.shape[1]
         return flat[starts + pair[0]] - flat[starts + pair[1]]
+
+
+def probe_of(rows: np.ndarray) -> np.ndarray:
+    """A few thousand of the rows, which is enough to choose features by."""
+    return rows[:: max(len(rows) // _PROBE_ROWS, 1)]
 
 
 @dataclass
@@ -59,19 +69,20 @@ class Step:
         cls, sheet: Sheet, column: int, described: Column, observed: np.ndarray, effort: Effort, deadline: Deadline
     ) -> "Step":
         rows = sheet.rows[observed[sheet.rows]] if observed[sheet.rows].any() else sheet.rows
-        probe, is_category = rows[:: max(len(rows) // _PROBE_ROWS, 1)], column in sheet.unordered
-        base = 0 if is_category else _best_base(sheet, column, probe)
-        pairs = _own_features(sheet, column, base) + _borrowed_features(sheet, column, base, probe)
+        probe, is_category = probe_of(rows), column in sheet.unordered
+        if is_hurried(deadline):
+            base = 0 if is_category else _best_base(sheet, column, [], probe)
+            pairs = [(sheet.cell(column, 1), 0)]
+        else:
+            base = 0 if is_category else _best_base(sheet, column, sheet.others[column], probe)
+            pairs = _own_features(sheet, column, base) + _borrowed_features(sheet, column, base, probe)
         unordered = [pair[1] == 0 and pair[0] % sheet.table.shape[1] in sheet.unordered for pair in pairs]
-        features = np.column_stack([_tidied(sheet.read(pair, rows)) for pair in pairs])
         target = sheet.read((column, base), rows)
         if base:
             target = _tidied(target) if described.decimals is None else np.round(target, described.decimals)
-        weights = ridge(features, np.clip(target, *np.quantile(target, [0.002, 0.998])))[0] * ~np.array(unordered)
-        columns = [*features.T, np.einsum("tf,f->t", features, weights)]
-        edges = [feature_edges(Feature(x, kind)) for x, kind in zip(columns, [*unordered, False], strict=True)]
-        codes = binned(columns, edges, len(rows))
-        likeness = codes[:, :40] / np.maximum(codes[:, :40].std(axis=0), 1) if is_category else None
+        weights = _linear_weights(sheet, pairs, rows, target) * ~np.array(unordered)
+        codes, edges = _binned_features(sheet, pairs, unordered, weights, rows)
+        likeness = (x / max(x.std(), 1) for x in codes.T[:_LIKENESS_FEATURES]) if is_category else None
         discrete = described.decimals == 0 and len(np.unique(target)) <= len(target) // 10
         model = Conditional.fit(
             target, codes, [*unordered, False], effort, deadline, likeness=likeness, discrete=discrete
@@ -112,7 +123,8 @@ class Step:
         """A long run whose spread has gone astray, as where rare spells die out early, is mapped by rank onto the real
         distribution. The further off it was, the more its guide decides the ranks."""
         real = self.levels.values_at((np.arange(len(x)) + 0.5) / len(x))
-        miss = abs(x.std() - real.std()) / max(x.std(), real.std(), 1e-300)
+        got, wanted = standard_deviation(x), standard_deviation(real)
+        miss = abs(got - wanted) / max(got, wanted, 1e-300)
         if miss < 0.1:
             return x
         out = np.empty(len(x))
@@ -136,7 +148,32 @@ class Step:
         return step
 
 
-def _best_base(sheet: Sheet, column: int, probe: np.ndarray) -> int:
+def _linear_weights(sheet: Sheet, pairs: list[tuple[int, int]], rows: np.ndarray, target: Floats) -> Floats:
+    picked = ridge_rows(np.arange(len(rows)))
+    features = np.column_stack([_tidied(sheet.read(pair, rows[picked])) for pair in pairs])
+    return ridge(features, np.clip(target[picked], *np.quantile(target, [0.002, 0.998])))[0]
+
+
+def _binned_features(
+    sheet: Sheet, pairs: list[tuple[int, int]], unordered: list[bool], weights: Floats, rows: np.ndarray
+) -> tuple[np.ndarray, list[Floats]]:
+    """The codes and edges of the features, and last of the linear prediction. One at a time is held as floats."""
+    codes, edges = np.empty((len(rows), len(pairs) + 1), np.uint8), []
+
+    def add(x: Floats, is_unordered: bool) -> None:
+        edges.append(feature_edges(Feature(x, is_unordered)))
+        bin_values(x, edges[-1], codes[:, len(edges) - 1])
+
+    prediction = np.zeros(len(rows))
+    for pair, is_unordered, weight in zip(pairs, unordered, weights, strict=True):
+        x = _tidied(sheet.read(pair, rows))
+        add(x, is_unordered)
+        prediction += weight * x
+    add(prediction, False)
+    return codes, edges
+
+
+def _best_base(sheet: Sheet, column: int, others: list[int], probe: np.ndarray) -> int:
     """Zero, a column's last value or an earlier column's new one: whichever leaves the most predictable offset."""
     if len(np.unique(sheet.table[:, column])) <= _FEW_LEVELS:
         return 0
@@ -144,20 +181,17 @@ def _best_base(sheet: Sheet, column: int, probe: np.ndarray) -> int:
     ranked, steps = np.sort(sheet.read((column, 0), probe)), np.abs(sheet.read((column, sheet.cell(column, 1)), probe))
     if np.median(steps) > 4 * np.quantile(np.diff(ranked[np.linspace(0, len(ranked) - 1, 33).astype(int)]), 0.6):
         return 0
-    earlier = sheet.moving[: sheet.moving.index(column)]
-    numbers = [other for other in sheet.moving if other not in sheet.unordered]
-    bases = [
-        0,
-        sheet.cell(column, 1),
-        *(sheet.cell(c, lag) for c in numbers if c != column for lag in (0, 1) if lag or c in earlier),
-    ]
-    floor = 0.05 * steps.mean() or 1.0
+    bases = [0, sheet.cell(column, 1)]
+    for other in others:
+        if other not in sheet.unordered:
+            is_earlier = sheet.positions[other] < sheet.positions[column]
+            bases += [sheet.cell(other, lag) for lag in ((0, 1) if is_earlier else (1,))]
 
-    def spread(base: int) -> float:
-        offsets = np.abs((x := sheet.read((column, base), probe)) - np.median(x)) + floor
-        return float(np.log(offsets).mean() + np.log(offsets.mean())) + 0.2 * (base != 0)
-
-    return min(bases, key=spread)
+    offsets = np.array([sheet.read((column, base), probe) for base in bases])
+    sizes = np.abs(offsets - np.median(offsets, axis=1, keepdims=True)) + (0.05 * steps.mean() or 1.0)
+    costs = np.log(sizes).mean(axis=1) + np.log(sizes.mean(axis=1))
+    costs[1:] += 0.2  # an offset can drift, so it must be clearly better than the value itself
+    return bases[costs.argmin()]
 
 
 def _reach(sheet: Sheet, column: int, levels: Marginal, probe: np.ndarray) -> float:
@@ -176,7 +210,7 @@ def _own_features(sheet: Sheet, column: int, base: int) -> list[tuple[int, int]]
     def past(lag: int) -> int:
         return sheet.cell(column, lag)
 
-    pairs = [(past(1), 0), *((known, 0) for known in sheet.known)]
+    pairs = [(past(1), 0), *((known, 0) for known in sheet.known[column])]
     if column in sheet.unordered:
         pairs += [(past(2), 0), (past(HISTORY), 0)]
     else:
@@ -196,26 +230,19 @@ def _own_features(sheet: Sheet, column: int, base: int) -> list[tuple[int, int]]
 
 def _borrowed_features(sheet: Sheet, column: int, base: int, probe: np.ndarray) -> list[tuple[int, int]]:
     """The other columns' values, steps and gaps to the base that say most about the offset or its size."""
-    pairs, place = [], sheet.moving.index(column)
-    for position, other in enumerate(sheet.moving):
-        newest = int(position > place)
-        if other != column:
-            pairs.append((sheet.cell(other, newest), 0))
-            if other not in sheet.unordered:
-                pairs.append((sheet.cell(other, newest), sheet.cell(other, newest + 1)))
-                pairs += [(sheet.cell(other, newest), base)] * (base not in (0, sheet.cell(other, newest)))
+    pairs = []
+    for other in sheet.others[column]:
+        newest = int(sheet.positions[other] > sheet.positions[column])
+        pairs.append((sheet.cell(other, newest), 0))
+        if other not in sheet.unordered:
+            pairs.append((sheet.cell(other, newest), sheet.cell(other, newest + 1)))
+            pairs += [(sheet.cell(other, newest), base)] * (base not in (0, sheet.cell(other, newest)))
     if len(pairs) <= _BORROWED_FEATURES:
         return pairs
 
-    def standard(x: Floats) -> Floats:
-        centred = np.clip(x, *np.quantile(x, [0.01, 0.99], axis=0)) - np.median(x, axis=0)
-        forms = np.stack([centred, np.abs(centred)])
-        forms -= forms.mean(axis=1, keepdims=True)
-        return forms / np.maximum(np.linalg.norm(forms, axis=1, keepdims=True), 1e-300)
-
     # Greedily, with what is already chosen taken out, so that near twins do not fill the list.
     own = [(sheet.cell(column, 1), 0), (sheet.cell(column, 1), sheet.cell(column, 2))]
-    x = standard(np.column_stack([sheet.read(pair, probe) for pair in [*own, *pairs, (column, base)]]))
+    x = standardised(np.column_stack([sheet.read(pair, probe) for pair in [*own, *pairs, (column, base)]]))
     gram = x.transpose(0, 2, 1) @ x
     chosen: list[int] = []
     for turn in range(len(own) + _BORROWED_FEATURES):

@@ -38,7 +38,8 @@ class TableModel:
     ) -> "TableModel":
         times = TimeParts.find(values, columns)
         lookups = [lookup for lookup in lookups if columns[lookup.value].role != "time"] + times.lookups
-        return cls(times, Chain.fit(times.split(values), times.fields, effort, rng, deadline, lookups=lookups))
+        parts = times.split(values) if times.anchors else values  # a split is a copy
+        return cls(times, Chain.fit(parts, times.fields, effort, rng, deadline, lookups=lookups))
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         out, seed = np.empty((n, len(self.times.columns)), order="F"), seed_from(rng)
