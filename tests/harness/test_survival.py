@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,9 @@ from typer.testing import CliRunner
 
 import synthmark as sm
 from synthmark.cli import app
+from synthmark.harness.cluster import ExecutorError
 from synthmark.harness.tasks import Task, run
+from synthmark.harness.worker import Limits
 from tests import samples
 
 COSTS = ["fit_seconds", "sample_seconds", "peak_mb"]
@@ -46,7 +49,6 @@ def test_every_kind_of_failure_is_one_row(rng):
 
     methods = {
         "raises": Faulty(lambda: 1 / 0),
-        "hangs": Faulty(lambda: time.sleep(600)),
         "is killed": Faulty(lambda: os.kill(os.getpid(), signal.SIGSEGV)),
         "fills memory": Faulty(lambda: (np.ones(10**8), time.sleep(600))),
         "gives text": Faulty(int, pd.DataFrame({"a": ["x"], "b": ["y"]})),
@@ -54,19 +56,22 @@ def test_every_kind_of_failure_is_one_row(rng):
         "density": KernelDensity(bandwidth=0.3),
     }
     real = pd.DataFrame(rng.normal(size=(400, 2)), columns=["a", "b"])
-    board = sm.compare(real, methods, repeats=1, timeout=6, memory_limit=600)
+    board = sm.compare(real, methods, repeats=1, memory_limit=600)
     reasons = {row["name"]: row["reason"] for row in board.record["methods"] if row["status"] == "failed"}
     words = [
         "ZeroDivisionError",
-        "stopped after 6 s",
         "SIGSEGV",
         "600 MB",
         "should hold numbers",
         "must be a DataFrame",
     ]
-    assert [word in reasons[name] for name, word in zip(methods, words, strict=False)] == [True] * 6
+    assert [word in reasons[name] for name, word in zip(methods, words, strict=False)] == [True] * 5
     assert board.best == "density"
     assert board.table.loc["density", "detector_auc"] < 0.65
+
+    # Apart from the others, since on a busy machine a short timeout would stop them too.
+    hung = sm.compare(real, {"hangs": Faulty(lambda: time.sleep(600))}, repeats=1, timeout=0.3)
+    assert {row["name"]: row["reason"] for row in hung.record["methods"]}["hangs"] == "stopped after 0.3 s"
 
 
 def test_a_package_registers_a_method(tmp_path):
@@ -98,7 +103,7 @@ def test_a_killed_command_resumes_and_changed_data_does_not(tmp_path):
     ]
 
     def finished():
-        return len(list((tmp_path / "out").glob(".unfinished/[0-9a-f]*")))
+        return sum(entry.stat().st_size > 0 for entry in (tmp_path / "out").glob(".unfinished/*"))
 
     def interrupt(signal_number):
         process, before = psutil.Popen(command, cwd=tmp_path), finished()
@@ -131,9 +136,9 @@ def test_timed_runs_take_turns_when_each_wants_every_core():
     assert np.all(np.diff(np.ravel(spans)) > 0)
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dask")
+@contextmanager
+def dask_cluster(folder, workers):
+    """A client, and the processes of the scheduler and then of the workers."""
     shared = [
         "--scheduler-file",
         "scheduler.json",
@@ -143,20 +148,26 @@ def cluster(tmp_path_factory):
         "--dashboard-address",
         "127.0.0.1:0",
     ]
-    lines = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
+    lines = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * workers]
     processes = [
         psutil.Popen([sys.executable, "-m", "dask", *line, *shared], cwd=folder, stderr=subprocess.DEVNULL)
         for line in lines
     ]
     try:
         with Client(scheduler_file=folder / "scheduler.json", set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
-            yield client, processes[1:]
+            client.wait_for_workers(workers, timeout=120)
+            yield client, processes
     finally:
         for process in processes:
             if process.poll() is None:
                 process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("dask"), workers=2) as (client, processes):
+        yield client, processes[1:]
 
 
 def test_thousands_of_series_on_the_cluster(cluster):
@@ -191,3 +202,26 @@ def test_killing_a_worker_loses_nothing(cluster, set_threads):
     pd.testing.assert_frame_equal(
         spread.table.drop(columns=COSTS), sm.compare(real, **arguments).table.drop(columns=COSTS)
     )
+
+
+def test_a_cluster_with_no_worker_left_is_given_up_at_the_timeout(tmp_path):
+    with dask_cluster(tmp_path, workers=1) as (client, (_, worker)):
+        worker.kill()
+        with pytest.warns(UserWarning, match="no worker"), pytest.raises(ExecutorError, match="after waiting 2 s"):
+            run([Task("", abs, (1,), limits=Limits(2))], client.get_executor())
+
+
+def test_a_lost_scheduler_gives_no_report_and_keeps_finished_tasks(tmp_path):
+    samples.table(200).to_csv(tmp_path / "a.csv", index=False)
+    with dask_cluster(tmp_path, workers=1) as (client, (scheduler, _)):
+        line = f"-m synthmark compare a.csv --methods trees --repeats 9 -o out --scheduler {client.scheduler.address}"
+        client.close()
+        with subprocess.Popen([sys.executable, *line.split()], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+            entries = until(lambda: list(tmp_path.glob("out/.unfinished/*")))
+            scheduler.kill()
+            said = run.communicate(timeout=60)[1]
+    assert run.returncode == 1
+    assert "scheduler was lost" in said
+    assert "Traceback" not in said
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [".unfinished"]
+    assert all(entry.exists() for entry in entries)

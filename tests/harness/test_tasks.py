@@ -1,10 +1,14 @@
 import os
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
+from synthmark.harness.cluster import ExecutorError
+from synthmark.harness.cores import claimed
 from synthmark.harness.journal import resumable
 from synthmark.harness.tasks import Task, run
 from synthmark.harness.worker import Limits, peak_megabytes
@@ -45,3 +49,74 @@ def test_only_an_earlier_runs_tasks_count_as_resumed(tmp_path):
 
 def test_no_task_starts_after_the_deadline():
     assert len(run([Task("", abs, (1,))] * 5, deadline=Deadline(0))) == 1
+
+
+def test_an_executor_that_fails_is_not_the_tasks_fault():
+    with ThreadPoolExecutor(1, initializer=lambda: 1 / 0) as broken, pytest.raises(ExecutorError, match="Broken"):
+        run([Task("", abs, (1,))], broken)
+
+
+STAMPS = [Task("", lambda _: time.monotonic_ns(), (i,)) for i in range(2)]
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")
+
+
+def give_away(path):
+    os.chown(path, 12345, 12345)
+
+
+def interrupted_run(folder):
+    with suppress(KeyboardInterrupt), resumable(folder):
+        outcomes = run(STAMPS)
+        raise KeyboardInterrupt
+    return outcomes
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda entry: entry.write_bytes(b""),
+        lambda entry: entry.write_bytes(entry.read_bytes()[:-1]),
+        lambda entry: entry.write_bytes(entry.read_bytes()[:14] + b"\0\0\0" + entry.read_bytes()[17:]),
+        pytest.param(give_away, marks=needs_root),
+    ],
+    ids=["empty", "cut off", "changed", "another user's"],
+)
+def test_an_entry_that_cannot_be_trusted_runs_again(damage, tmp_path):
+    first = interrupted_run(tmp_path)
+    damage(next(tmp_path.glob(".unfinished/*")))
+    with resumable(tmp_path) as journal:
+        second = run(STAMPS)
+    assert (len(set(first) & set(second)), journal.resumed) == (1, 1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_journal_shares_a_folder_that_was_there(tmp_path):
+    (folder := tmp_path / ".unfinished").mkdir(mode=0o755)
+    theirs = {folder / "draft.txt", folder / ("a" * 64)}
+    for path in theirs:
+        path.write_text("mine")
+    interrupted_run(tmp_path)
+    assert [entry.stat().st_mode & 0o777 for entry in set(folder.iterdir()) - theirs] == [0o600] * 2
+    with resumable(tmp_path):
+        pass
+    assert set(folder.iterdir()) == theirs
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda folder: folder.chmod(0o777),
+        lambda folder: folder.symlink_to(folder.rename(folder.with_name("elsewhere"))),
+        pytest.param(give_away, marks=needs_root),
+    ],
+    ids=["open to all", "a link", "another user's"],
+)
+def test_core_locks_avoid_a_folder_that_is_not_private(spoil, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (taken := tmp_path / f"synthmark-cores-{os.geteuid()}").mkdir(mode=0o700)
+    spoil(taken)
+    for _ in range(2):
+        with claimed(1):
+            pass
+    assert not list(taken.iterdir())
+    assert len(list(tmp_path.glob("*/queue"))) == 1

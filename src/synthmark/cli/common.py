@@ -1,9 +1,12 @@
 """What the commands share: errors as one line, and output."""
 
 import functools
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+_SIGNAL_EXIT_CODES = 128  # a shell reports a command that signal N ended as 128 + N
+
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """Registers a command whose expected errors come as one line, not a traceback."""
@@ -27,7 +32,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def guarded(**arguments: Any) -> None:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _unwinding_on_termination():
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", "yellow", error=True)
                 function(**arguments)
         except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:
@@ -35,6 +40,18 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(1) from None
 
     return app.command()(expand_groups(guarded))
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """SIGTERM and SIGHUP raise SystemExit, so that partial files are removed as they are after Ctrl-C."""
+    with ExitStack() as stack:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            is_default = signal.getsignal(number) == signal.SIG_DFL  # under nohup, SIGHUP must stay ignored
+            if is_default and threading.current_thread() is threading.main_thread():
+                signal.signal(number, lambda received, _: sys.exit(_SIGNAL_EXIT_CODES + received))
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def say(words: str, style: str = "", *, error: bool = False) -> None:
@@ -51,26 +68,15 @@ def describe(name: str, schema: Any) -> None:
         say(f"Identifiers and free text, neither learned nor scored: {', '.join(identifiers)}.")
 
 
-def require_apart(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    for output in filter(None, outputs):
-        if output.is_dir():
-            raise ValueError(f"{output} is a folder, not a file")
-        if output.exists() and any(source.exists() and output.samefile(source) for source in filter(None, inputs)):
-            raise ValueError(f"{output} is the input, and would be overwritten; choose another name")
-
-
-def require_folder(folder: Path, *inputs: Path | None) -> None:
-    if any(part.is_file() for part in (folder, *folder.parents)):
-        raise ValueError(f"-o needs a folder, and {folder} is or lies under a file")
-    require_apart([folder / "report.html", folder / "results.json"], list(inputs))
-
-
 @contextmanager
 def resuming(folder: Path) -> Iterator[None]:
+    """Keeps finished tasks in the folder, and tells the user about them."""
+    from synthmark.harness.cluster import ExecutorError
+
     with sm.resumable(folder) as journal:
         try:
             yield
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SystemExit, ExecutorError):
             say("Interrupted. The same command will go on from here.", error=True)
             raise
         if journal.resumed:

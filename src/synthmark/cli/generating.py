@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 import synthmark as sm
-from synthmark.cli.common import command, describe, require_apart, say
+from synthmark.cli.common import command, describe, say
 from synthmark.cli.options import Device, LayoutOptions, ReadingOptions, Seed, TimeLimit, flag, pairs
+from synthmark.cli.outputs import require_safe_outputs
 
 DEFAULT_METHOD = "trees"
 
@@ -59,7 +60,7 @@ def generate(
     from synthmark.generators.base import Generator
 
     require_writable(output)
-    require_apart([output, save_model], [file])
+    require_safe_outputs([output, save_model], [file])
     if rows and entities:
         raise ValueError("give --rows or --entities, not both")
     if save_model and save_model.suffix.lower() != ".synth":

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import synthmark as sm
-from synthmark.cli.common import command, describe, finish, require_folder, resuming
+from synthmark.cli.common import command, describe, finish, resuming
 from synthmark.cli.options import (
     REPORT_FOLDER,
     Device,
@@ -18,6 +18,7 @@ from synthmark.cli.options import (
     Target,
     TimeLimit,
 )
+from synthmark.cli.outputs import reporting_to
 
 
 @command
@@ -54,9 +55,6 @@ def compare(
     folders = [output / file.stem for file in files] if files and len(files) > 1 else [output]
     if len(set(folders)) < len(folders):
         raise ValueError("two of the files have the same name, so their reports would share a folder")
-    for folder in folders:
-        require_folder(folder, *files or [])
-    data_sets = [(reading.read(file), layout.kind.value, file.name) for file in files or []]
     names = None if methods is None else [method for method in methods.split(",") if method.strip()]
     limits: dict[str, Any] = {
         "repeats": repeats,
@@ -64,21 +62,30 @@ def compare(
         "timeout": timeout,
         "memory_limit": memory_limit,
     }
-    planned = []
-    for real, kind, name in data_sets or [example("table" if layout.kind == Kind.table else "series")]:
-        keywords: dict[str, Any] = layout.keywords() | {"kind": kind}
-        planned.append(Comparison(real, names, seed, **keywords, **limits, target=target, device=device, name=name))
-        describe(name, planned[-1].schema)
-    with resuming(output), executor_at(scheduler) as executor:
-        boards = run_comparisons(planned, executor)
+    with reporting_to(folders, files or []), resuming(output):
+        data_sets = [(reading.read(file), layout.kind.value, file.name) for file in files or []]
+        planned = []
+        for real, kind, name in data_sets or [example("table" if layout.kind == Kind.table else "series")]:
+            keywords: dict[str, Any] = layout.keywords() | {"kind": kind}
+            planned.append(Comparison(real, names, seed, **keywords, **limits, target=target, device=device, name=name))
+            describe(name, planned[-1].schema)
+        with executor_at(scheduler) as executor:
+            boards = run_comparisons(planned, executor)
         for board, folder in zip(boards, folders, strict=True):
-            columns = ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *tables.COSTS]
-            shown = [tables.leaderboard(board.record, columns)]
-            if tables.with_values(board.record, tables.WHOLE_SERIES):
-                shown.append(tables.leaderboard(board.record, tables.WHOLE_SERIES))
-            finish(board, folder, shown)
+            finish(board, folder, _leaderboards(board.record))
     if not all(tables.with_values(board.record, ["rank_error"]) for board in boards):
         raise RuntimeError("no method gave a result")
+
+
+def _leaderboards(record: dict[str, Any]) -> list[Any]:
+    """The tables that are shown in the terminal."""
+    from synthmark.report import tables
+
+    columns = ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *tables.COSTS]
+    shown = [tables.leaderboard(record, columns)]
+    if tables.with_values(record, tables.WHOLE_SERIES):
+        shown.append(tables.leaderboard(record, tables.WHOLE_SERIES))
+    return shown
 
 
 @command
@@ -100,9 +107,9 @@ def evaluate(
     from synthmark.data.schema import prepare
     from synthmark.report import tables
 
-    require_folder(output, real, synthetic, holdout)
-    frame, fake, held = reading.read(real), reading.read(synthetic), holdout and reading.read(holdout)
-    describe(real.name, prepare(frame, **layout.keywords()).schema)  # before the long work starts
-    name = f"{synthetic.name} against {real.name}"
-    result = sm.evaluate(frame, fake, held, target, **layout.keywords(), slow=slow, random_state=seed, name=name)
-    finish(result, output, [tables.scores(result.record, explained=False)])
+    with reporting_to([output], [real, synthetic, holdout]):
+        frame, fake, held = reading.read(real), reading.read(synthetic), holdout and reading.read(holdout)
+        describe(real.name, prepare(frame, **layout.keywords()).schema)  # before the long work starts
+        name = f"{synthetic.name} against {real.name}"
+        result = sm.evaluate(frame, fake, held, target, **layout.keywords(), slow=slow, random_state=seed, name=name)
+        finish(result, output, [tables.scores(result.record, explained=False)])

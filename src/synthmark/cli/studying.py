@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 import synthmark as sm
-from synthmark.cli.common import command, finish, require_apart, require_folder, resuming, say
+from synthmark.cli.common import command, finish, resuming, say
 from synthmark.cli.options import REPORT_FOLDER, Device, Entity, Folder, ReadingOptions, Seed, Time, flag
+from synthmark.cli.outputs import reporting_to, require_safe_outputs
 
 
 class Study(StrEnum):
@@ -45,7 +46,6 @@ def reproduce(
     """Run a paper's experiments, and show our figures beside its own."""
     from synthmark.report.html import STUDIES
 
-    require_folder(output, data)
     given = {
         "target": target,
         "rule": rule,
@@ -57,7 +57,7 @@ def reproduce(
     stream = {name: value for name, value in given.items() if value is not None}
     if stream and study != Study.dsn:
         raise ValueError(f"{flag(next(iter(stream)))} is for the dsn study only")
-    with resuming(output):
+    with reporting_to([output], [data]), resuming(output):
         result = import_module(f"synthmark.studies.{study}").reproduce(
             data, full=full, seed=seed or 0, device=device, **stream
         )
@@ -88,7 +88,7 @@ def dispatch(
 
     if output:
         require_writable(output)
-    require_apart([output], [incidents, stations, rules])
+    require_safe_outputs([output], [incidents, stations, rules])
     calls = reading.read(incidents)
     response = sm.simulate_dispatch(
         calls, reading.read(stations), reading.read(rules), start=start, duration=duration, incident=incident

@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from synthmark.data.files import FilePath, write_text
+from synthmark.data.files import FilePath, replacing, write_text
 from synthmark.data.schema import Schema
+from synthmark.harness.folder import REPORT, RESULTS, locked, require_own_report
 from synthmark.runtime.threads import get_threads
 
 FORMAT, VERSION = "synthmark results", 1
@@ -33,19 +34,48 @@ class Result:
         return " ".join([self.record["headline"], *self.record["verdict"]])
 
     def to_json(self, path: FilePath) -> None:
-        write_text(json.dumps(self.record, allow_nan=False, ensure_ascii=False), path)
+        write_text(self._json(), path)
 
     def to_html(self, path: FilePath) -> None:
         """One file that needs no network."""
-        from synthmark.report.html import render
-
-        write_text(render(self.record), path)
+        write_text(self._html(), path)
 
     def save(self, folder: FilePath) -> Path:
-        """Writes results.json and report.html into the folder, and returns the report's path."""
-        self.to_json(Path(folder, "results.json"))
-        self.to_html(report := Path(folder, "report.html"))
-        return report
+        """Writes results.json and report.html. If either cannot be written, an earlier pair stays as it was.
+
+        Parameters
+        ----------
+        folder : path
+            Made if need be.
+
+        Returns
+        -------
+        Path
+            Of the report.
+
+        Raises
+        ------
+        ValueError
+            If the folder holds a file of either name that synthmark did not write, cannot be written in, or is in
+            use by another run.
+        """
+        with locked(folder) as real:
+            require_own_report(folder)
+            # Both are written in full before either takes its place. The old report goes first and the new one comes
+            # last, so that even a run that is killed just then leaves no report beside another run's results.
+            with replacing(real / REPORT) as report, replacing(real / RESULTS) as results:
+                results.write_text(self._json(), encoding="utf-8")
+                report.write_text(self._html(), encoding="utf-8")
+                (real / REPORT).unlink(missing_ok=True)
+        return Path(folder, REPORT)
+
+    def _json(self) -> str:
+        return json.dumps(self.record, allow_nan=False, ensure_ascii=False)
+
+    def _html(self) -> str:
+        from synthmark.report.html import render
+
+        return render(self.record)
 
 
 def new_record(kind: str, **contents: Any) -> dict[str, Any]:

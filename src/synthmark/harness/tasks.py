@@ -1,19 +1,23 @@
 """Runs tasks here or on any executor. A task that fails costs only its own result."""
 
 import uuid
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Executor, as_completed
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
 import cloudpickle
 
+from synthmark.harness.cluster import ExecutorError, Watchdog
 from synthmark.harness.cores import claimed
 from synthmark.harness.journal import current_journal
 from synthmark.harness.worker import Limits, Worker, describe_error
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.threads import get_threads
+
+_CHECK_SECONDS = 1.0  # how long no task may finish before the cluster is asked whether it still works
+_PATIENCE_SECONDS = 60.0  # for a cluster to recover, where the tasks have no timeout to go by
 
 
 class Task(NamedTuple):
@@ -36,10 +40,15 @@ def run(tasks: Sequence[Task], executor: Executor | None = None, *, deadline: De
     """An outcome for each task, in order. With no executor they run one at a time, so that timings are clean.
 
     No task starts here after `deadline`, and the list is then shorter. Within `resumable`, finished tasks are kept.
+    If the executor itself fails, no task is to blame, so that raises ExecutorError.
     """
     journal = current_journal()
     entries = {i: journal.entry(task[1:3]) for i, task in enumerate(tasks) if journal and task.resumable}
-    outcomes = {i: Outcome(journal.read(entry)) for i, entry in entries.items() if journal and entry in journal.earlier}
+    outcomes: dict[int, Outcome] = {}
+    if journal:
+        for i, entry in entries.items():
+            with suppress(KeyError):
+                outcomes[i] = Outcome(journal.read(entry))
     waiting = {i: task for i, task in enumerate(tasks) if i not in outcomes}
     with Progress("Running", len(waiting)) as progress:
         arriving = _spread(waiting, executor) if executor else _in_turn(waiting, deadline, progress)
@@ -65,30 +74,55 @@ def _in_turn(
 
 
 def _spread(tasks: dict[int, Task], executor: Executor) -> Generator[tuple[int, Outcome], None, None]:
-    futures = {}
+    futures: dict[Future[Outcome], int] = {}
+    timeouts = [task.limits.seconds for task in tasks.values() if task.limits.seconds]
+    watchdog = Watchdog(executor, max(timeouts, default=_PATIENCE_SECONDS))
     try:
         for i, task in tasks.items():
             try:
                 packed = cloudpickle.dumps(task)
             except Exception as error:
                 yield i, Outcome(None, describe_error(error))
-            else:  # Dask merges equal calls, so each gets a number of its own
+                continue
+            with _blaming_the_executor():  # Dask merges equal calls, so each gets a number of its own
                 futures[executor.submit(_run_alone, packed, get_threads(), uuid.uuid4().hex)] = i
-        for future in as_completed(futures):
-            try:
-                outcome = future.result()
-            except Exception as error:
-                outcome = Outcome(None, describe_error(error))
-            yield futures[future], outcome
+        while futures:
+            wait(futures, _CHECK_SECONDS, FIRST_COMPLETED)
+            done = [future for future in futures if future.done()]  # `wait` can miss those that were cancelled
+            if not done:
+                watchdog.check()
+            for future in sorted(done, key=_was_lost):  # what did finish is handed on first, and so is kept
+                with _blaming_the_executor():
+                    outcome = future.result()
+                yield futures.pop(future), outcome
     finally:
         for future in futures:
             future.cancel()
 
 
+def _was_lost(future: Future[Outcome]) -> bool:
+    return future.cancelled() or future.exception() is not None
+
+
+@contextmanager
+def _blaming_the_executor() -> Iterator[None]:
+    """A task's own error comes back inside its Outcome, so any that is raised is the executor's."""
+    try:
+        yield
+    except CancelledError:
+        raise ExecutorError("the executor cancelled its tasks: it was shut down, or its scheduler was lost") from None
+    except Exception as error:
+        raise ExecutorError(f"the executor failed: {describe_error(error)}") from error
+
+
 def _run_alone(packed: bytes, threads: int, _number: str) -> Outcome:
     """With the caller's thread count, so that the result is that of a local run."""
+    try:
+        task = cloudpickle.loads(packed)
+    except Exception as error:  # such as a method whose package this machine lacks
+        return Outcome(None, describe_error(error))
     with claimed(threads), closing(_Runner(threads)) as runner:
-        return runner.run(cloudpickle.loads(packed))
+        return runner.run(task)
 
 
 class _Runner:
