@@ -182,3 +182,10 @@ def test_the_model_keeps_its_own_copy(rng):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("n", range(2, 10))
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_few_values_of_one_sign_keep_their_level(rng, n, sign):
+    for model in k.auto_arima(sign * rng.uniform(20_000, 95_000, (100, n)), d=0):
+        assert 20_000 < sign * model.forecast(50)[-1] < 95_000

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 KPSS_AT_5_PERCENT = 0.463
 STRONG_SEASON = 0.64
 MAX_LAG = 5000  # starting the filter takes time in the square of the longest lag
+_FEW_POINTS = 10  # below this, AICc's correction for small samples can outweigh even a plain mean
 _LARGEST_VALUE = 1e300  # leaves room for differences
 
 
@@ -113,9 +114,14 @@ def auto_arima(
         if max_P or max_Q:
             longest = min(longest, m - 1)  # lag m belongs to the seasonal part
         limits = (min(max_p, longest), min(max_q, longest), min(max_P, seasons), min(max_Q, seasons), m)
-        return _model(
+        best = _model(
             series, d, D, compiled.search(w, limits, allowed and d + D < 2, most_terms, most_models, stepwise)
         )
+        has_one_sign = w.min() >= 0 or w.max() <= 0
+        if n < _FEW_POINTS and d + D == 0 and allowed and has_one_sign and not best.has_constant:
+            # Values that all lie on one side of zero do not have a mean of zero.
+            return _model(series, d, D, compiled.fit(w, (0, 0, 0, 0, m), True))
+        return best
 
     return map_series(fit_one, x, executor) if is_batch(x) else fit_one(x)  # type: ignore[arg-type]
 
