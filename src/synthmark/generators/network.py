@@ -63,7 +63,7 @@ class Network(Generator):
                 bfloat16=uses_bfloat16(self.precision, device, self.gains_from_bfloat16),
                 checkpoint=checkpoint,
             )
-        self._network.cpu()
+            self._network.cpu()
 
     def _fingerprint(self, arrays: Sequence[np.ndarray]) -> str:
         free = ("checkpoint", "device", "time_limit", "random_state")
@@ -81,13 +81,13 @@ class Network(Generator):
         from synthmark.nn.devices import mixed, pick_device, seeded, uses_bfloat16
 
         device, batches = pick_device(self.device), []
-        network = self._network.to(device)
         bfloat16 = uses_bfloat16(self.precision, device, self.gains_from_bfloat16)
         with seeded(seed_from(rng), device), torch.no_grad(), mixed(device, bfloat16), Progress("Sampling", n) as bar:
+            network = self._network.to(device)
             for span in spans(n, self.batch_to_draw * (16 if device.type == "cuda" else 1)):
                 batches.append([part.cpu().numpy() for part in network.draw(span.stop - span.start)])
                 bar.advance(span.stop - span.start)
-        self._network.cpu()
+            self._network.cpu()
         outputs = [np.concatenate(parts) for parts in zip(*batches, strict=True)]
         if not all(np.isfinite(output).all() for output in outputs):
             raise RuntimeError(f"{self.name} diverged while sampling; fit it again with a lower learning_rate")
@@ -105,4 +105,4 @@ class Network(Generator):
 
         with seeded(0, pick_device("cpu")):  # building draws first weights, which must not move the user's own stream
             self._network, self.history_ = self._build(), state["history"]
-        from_arrays(self._network, state["weights"])
+            from_arrays(self._network, state["weights"])

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from synthmark.nn.spinning import yielding_when_busy
 from synthmark.runtime.threads import get_threads, parallel_map
 
 _WARM_UP_STEPS = 3
@@ -30,7 +31,7 @@ def pick_device(device: str) -> torch.device:
 
 @contextmanager
 def seeded(seed: int, device: torch.device, threads: int | None = None) -> Iterator[None]:
-    """Seeds torch and sets its threads, and puts the caller's settings back afterwards.
+    """Seeds torch, sets its threads and turns gradients on, and puts the caller's settings back afterwards.
 
     A GPU has finished its work when the block ends, so a clock around it is true.
     """
@@ -41,7 +42,8 @@ def seeded(seed: int, device: torch.device, threads: int | None = None) -> Itera
             torch.cuda.manual_seed(seed)
         torch.set_num_threads(threads or get_threads())
         try:
-            yield
+            with torch.inference_mode(False), torch.enable_grad(), mixed(device, False), yielding_when_busy():
+                yield
         finally:
             torch.set_num_threads(before)
             if on_gpu:

@@ -13,6 +13,7 @@ from synthmark.data.files import FilePath
 from synthmark.data.model_file import save_state
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import standard_deviation
 from synthmark.nn.availability import require_torch
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import RandomState, rng_from, seed_from
@@ -260,7 +261,7 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         steps = self.steps if from_scratch else min(new_rows // _ROWS_PER_UPDATE + 1, self.steps)
         if from_scratch:
             normal = rows.x[rows.codes == np.bincount(rows.codes).argmax()]
-            spreads = np.where(np.ptp(normal, axis=0) > 0, normal.std(axis=0), rows.x.std(axis=0))
+            spreads = np.where(np.ptp(normal, axis=0) > 0, standard_deviation(normal), standard_deviation(rows.x))
             self.centre_, self.scale_ = normal.mean(axis=0), np.where(np.ptp(rows.x, axis=0) > 0, spreads, 1.0)
             self._rows_at_start = len(rows.x)
         with seeded(seed_from(self._rng), device, threads=1):  # at this size a second thread gains nothing
