@@ -85,3 +85,22 @@ def test_the_likeliest_state_walks_a_cycle():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("size", [3, 70])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_huge_power_is_the_stationary_distribution(rng, size, dtype):
+    weights = rng.random((size, size))
+    weights += weights.T  # a reversible chain stays in each state in proportion to its weights
+    chain = (weights / weights.sum(axis=1, keepdims=True)).astype(dtype)
+    stationary = np.tile(weights.sum(axis=1) / weights.sum(), (size, 1))
+    np.testing.assert_allclose(k.transition_power(chain, 10**18), stationary, rtol=50 * np.finfo(dtype).eps)
+
+
+def test_high_powers_of_cycles_slow_chains_and_other_matrices():
+    cycle, m = np.roll(np.eye(3), 1, axis=1), 10**9 + 1
+    slow, leaking = np.diag([1 - 2.0**-30, 1, 1]), np.eye(3) * (1 - 2.0**-30)
+    slow[0, 1] = 2.0**-30
+    powers = k.transition_power([cycle, slow, leaking], m)
+    np.testing.assert_array_equal(powers[0], np.linalg.matrix_power(cycle, m % 3))
+    np.testing.assert_allclose(powers[1:, 0, 0], np.exp(-m * 2.0**-30), rtol=1e-6)

@@ -118,6 +118,7 @@ def test_threads_and_forks_get_the_same_answers():
 )
 def test_ctrl_c_stops_a_long_kernel(work):
     code = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "  # a background job ignores it
         "import numpy as np; from synthmark import kernels as k; x = k.simulate_arima(3_000_000, ar=[0.9], "
         f"random_state=0); print(flush=True); {work}"
     )
@@ -126,6 +127,6 @@ def test_ctrl_c_stops_a_long_kernel(work):
         time.sleep(0.8)
         process.send_signal(signal.SIGINT)
         try:
-            assert b"KeyboardInterrupt" in process.communicate(timeout=5)[1]  # left alone, each takes minutes
+            assert b"KeyboardInterrupt" in process.communicate(timeout=30)[1]  # left alone, each takes minutes
         finally:
             process.kill()

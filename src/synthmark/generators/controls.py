@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.fft import irfft, rfft
 
 from synthmark.data.gaps import bridge
 from synthmark.data.schema import Encoded, Run
 from synthmark.generators.base import Generator
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
-from synthmark.kernels.fft_plans import irfft, rfft
 from synthmark.kernels.scaling import safe_unit
 from synthmark.runtime.deadline import Deadline
 
@@ -78,10 +78,10 @@ class Phase(Control):
     def _surrogate(self, real: Floats, rng: np.random.Generator) -> Floats:
         n = len(real)
         unit = safe_unit(real)
-        spectrum = rfft(np.column_stack([bridge(x) for x in (real / unit).T]))
+        spectrum = rfft(np.column_stack([bridge(x) for x in (real / unit).T]), axis=0)
         turned = slice(1, (n + 1) // 2)  # the mean and the highest frequency must stay real
         spectrum[turned] *= np.exp(2j * np.pi * rng.random((turned.stop - 1, 1)))
-        out = irfft(spectrum, n) * unit if n > 1 else real.copy()
+        out = irfft(spectrum, n, axis=0) * unit if n > 1 else real.copy()
         moved = np.roll(real, rng.integers(n), axis=0)  # categories and gaps have no phase, so they only move
         keep = np.isnan(moved) | [column.role == "category" for column in self._schema.modelled]
         return np.where(keep, moved, out)

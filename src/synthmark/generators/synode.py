@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from synthmark import kernels
 from synthmark.generators.arima import Terms
 from synthmark.generators.columnwise import LEVEL_POINTS
 from synthmark.kernels.checks import Floats
+from synthmark.runtime.locks import cached_property
 
 CHECKSUM_NUMBERS = 4
 

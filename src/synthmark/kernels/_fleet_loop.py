@@ -1,12 +1,12 @@
 """The dispatch loop. Importing this imports Numba."""
 
-import numba
 import numpy as np
 
+from synthmark.kernels._jit import compiled
 from synthmark.kernels.checks import Floats
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def serve(
     order: np.ndarray,
     starts: Floats,

@@ -8,9 +8,9 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from synthmark.kernels._jit import compiled
 from synthmark.kernels.checks import Floats
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 _BLOCK, _FEW_EDGES = 512, 200
 _LANES = 8
 _TILE_ROWS = 8 if binding.get_host_cpu_features().get("avx512f") else 4  # eight registers of sums

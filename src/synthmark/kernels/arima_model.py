@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from synthmark.kernels._ext.arima import innovations
 from synthmark.kernels._ext.simulate import recurse
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.simulation import simulate_arima
+from synthmark.runtime.locks import cached_property, importing
 from synthmark.runtime.seeds import RandomState
 
 
@@ -92,7 +92,8 @@ class ArimaModel:
 
     def forecast_interval(self, h: int, level: float = 95) -> tuple[Floats, Floats]:
         """Lower and upper bounds for the next h values. `level` is in percent (95) or a share (0.95)."""
-        from statistics import NormalDist
+        with importing:
+            from statistics import NormalDist
 
         if not 0 < checks.non_negative(level, "level") < 100:
             raise ValueError(f"level must lie between 0 and 100; got {level!r}")

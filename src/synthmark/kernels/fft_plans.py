@@ -6,34 +6,37 @@ from typing import Any
 import numpy as np
 
 from synthmark.kernels._ext.spectral import LongPair, PairScorer
+from synthmark.runtime.locks import fork_safe, importing
 
 _CACHED_POINTS = 1 << 21  # a point costs about 32 bytes
 _CACHED_PLANS = 1024
 
-
-def rfft(x: np.ndarray) -> np.ndarray:
-    """Along the first axis, for work outside the hot loops."""
-    from pyfftw.interfaces import numpy_fft
-
-    return numpy_fft.rfft(x, axis=0, planner_effort="FFTW_ESTIMATE")
+# pyFFTW holds a private lock while it makes or destroys a plan. This one, held around both, keeps a fork out of them.
+_planning = fork_safe(threading.RLock())
 
 
-def irfft(spectrum: np.ndarray, n: int) -> np.ndarray:
-    from pyfftw.interfaces import numpy_fft
+class _Plan:
+    """A transform of each row of `input_array` into `output_array`. Whoever keeps `execute` must keep the plan too."""
 
-    return numpy_fft.irfft(spectrum, n, axis=0, planner_effort="FFTW_ESTIMATE")
+    def __init__(self, rows: int, n: int, dtype: type) -> None:
+        with importing:
+            import pyfftw
 
+        def aligned(length: int, kind: type) -> Any:
+            # Whole cache lines, and one spare so that rows of a power of two do not share cache sets.
+            return pyfftw.zeros_aligned((rows, -(-length // 8) * 8 + 8), kind, n=64)[:, :length]
 
-def _plan(rows: int, n: int, dtype: type) -> Any:
-    import pyfftw
+        self._lock = _planning  # at exit, the module's names may go before its plans do
+        self.input_array = aligned(n, dtype)
+        self.output_array = aligned(n // 2 + 1 if dtype is np.float64 else n, np.complex128)
+        with self._lock:
+            flags = ("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT")
+            self.execute = pyfftw.FFTW(self.input_array, self.output_array, flags=flags).execute
 
-    def aligned(length: int, kind: type) -> Any:
-        # Whole cache lines, and one spare so that rows of a power of two do not share cache sets.
-        return pyfftw.zeros_aligned((rows, -(-length // 8) * 8 + 8), kind, n=64)[:, :length]
-
-    bins = n // 2 + 1 if dtype is np.float64 else n
-    flags = ("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT")
-    return pyfftw.FFTW(aligned(n, dtype), aligned(bins, np.complex128), flags=flags)
+    def __del__(self) -> None:
+        if hasattr(self, "execute"):
+            with self._lock:
+                del self.execute
 
 
 class _Plans(threading.local):
@@ -42,18 +45,19 @@ class _Plans(threading.local):
 
     def pair_scorer(self, pairs: int, n: int) -> PairScorer:
         key = ("real", pairs, n)
-        return self._cache.get(key) or self._keep(key, PairScorer(_plan(2 * pairs, n, np.float64)))
+        return self._cache.get(key) or self._keep(key, PairScorer(_Plan(2 * pairs, n, np.float64)))
 
     def complex_rows(self, rows: int, n: int) -> Any:
         key = ("complex", rows, n)
-        return self._cache.get(key) or self._keep(key, _plan(rows, n, np.complex128))
+        return self._cache.get(key) or self._keep(key, _Plan(rows, n, np.complex128))
 
     def chirps(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         """For Bluestein's algorithm on the lower half of n bins: the chirp, and its scaled conjugate's spectrum."""
         key = ("chirps", 1, n)
         if key in self._cache:
             return self._cache[key]
-        from pyfftw import next_fast_len
+        with importing:
+            from pyfftw import next_fast_len
 
         size = next_fast_len(n + n // 2)
         chirp, plan = np.exp(-1j * np.pi / n * (np.arange(n) ** 2 % (2 * n))), self.complex_rows(1, size)

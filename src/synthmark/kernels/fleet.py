@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from synthmark.kernels import checks
+from synthmark.runtime.locks import importing
 from synthmark.runtime.threads import spans
 
 MAX_VEHICLES = 100_000
@@ -48,7 +49,8 @@ def dispatch(
         raise ValueError("places and stations must lie within 1e150 of the origin")
     if held.sum(dtype=float) > MAX_VEHICLES:
         raise ValueError(f"fleet has more than the limit of {MAX_VEHICLES:,} vehicles")
-    from synthmark.kernels._fleet_loop import serve
+    with importing:
+        from synthmark.kernels._fleet_loop import serve
 
     homes = np.repeat(np.tile(np.arange(len(station)), types), held.T.ravel())
     firsts, order = np.r_[0, np.cumsum(held.sum(axis=0))], np.argsort(start, kind="stable")

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
+from synthmark.runtime.locks import importing
 from synthmark.runtime.seeds import RandomState, seed_from
 from synthmark.runtime.threads import get_threads, parallel_map, spans
 
@@ -12,6 +13,8 @@ MAX_TABLE = 2**28  # entries of all transition matrices together: 2 GiB
 _CELLS_PER_JOB = 1 << 18
 _PRODUCTS_WHILE_WAKING = 600_000
 _LARGEST_SMALL_MATRIX = 64  # past it, BLAS is quicker
+_STAGE = 1 << 10  # the highest power taken at once: rounding errors in a row's sum grow with the power
+_SUM_TOLERANCE = 1e-12  # a row this near to 1 is meant to sum to 1
 
 
 def bin_states(x: ArrayLike, edges: ArrayLike) -> np.ndarray:
@@ -26,7 +29,8 @@ def bin_states(x: ArrayLike, edges: ArrayLike) -> np.ndarray:
         )
     if np.isnan(cuts).any() or (cuts[..., 1:] < cuts[..., :-1]).any():
         raise ValueError("edges must be sorted")
-    from synthmark.kernels._markov_loops import bin_values
+    with importing:
+        from synthmark.kernels._markov_loops import bin_values
 
     states, cuts = np.empty(values.shape, np.int64), np.atleast_2d(cuts)
     rows, out = values.reshape(len(values), len(cuts)), states.reshape(len(values), len(cuts))
@@ -53,7 +57,8 @@ def transition_matrix(states: ArrayLike, n_states: int, *, entities: ArrayLike |
                 f"entities must have one label for each of the {len(rows):,} rows; its shape is {names.shape}"
             )
         labels = np.cumsum(np.r_[False, names[1:] != names[:-1]])
-    from synthmark.kernels._markov_loops import count_transitions
+    with importing:
+        from synthmark.kernels._markov_loops import count_transitions
 
     def count(job: int) -> np.ndarray:
         counts = np.zeros((rows.shape[1], size, size), np.int64)
@@ -74,15 +79,41 @@ def transition_matrix(states: ArrayLike, n_states: int, *, entities: ArrayLike |
 
 
 def transition_power(matrix: ArrayLike, m: int) -> Floats:
-    """The chances after m steps, for one matrix or a batch (..., s, s)."""
+    """The chances after m steps, for one matrix or a batch (..., s, s).
+
+    Where a matrix's rows sum to 1, so do those of its powers, however high.
+    """
     power, matrices = checks.whole(m, "m"), checks.floats(matrix, "matrix", None, allow_empty=True)
     if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
         raise ValueError(f"matrix must be square in its last two axes; its shape is {matrices.shape}")
+    if power <= _STAGE or matrices.size == 0:
+        return _power(matrices, power)
+
+    given = np.asarray(matrix).dtype
+    rounding = matrices.shape[-1] * float(np.finfo(given).eps) if given.kind == "f" else 0.0
+    sums_to_one = np.abs(matrices.sum(axis=-1, keepdims=True) - 1) <= max(rounding, _SUM_TOLERANCE)
+    is_stochastic = (sums_to_one & (matrices >= 0)).all(axis=(-2, -1), keepdims=True)
+
+    def normalised(chances: Floats) -> Floats:
+        return chances / np.where(is_stochastic, chances.sum(axis=-1, keepdims=True), 1)
+
+    # One stage for each digit of the power, in base _STAGE.
+    checks.require_finite(matrices, "matrix")
+    result, base = _power(matrices, 0), normalised(matrices)
+    while power:
+        power, digit = divmod(power, _STAGE)
+        result = normalised(result @ _power(base, digit))
+        base = normalised(_power(base, _STAGE)) if power else base
+    return result
+
+
+def _power(matrices: Floats, power: int) -> Floats:
     size = matrices.shape[-1]
     if power == 0 or matrices.size == 0 or size > _LARGEST_SMALL_MATRIX:
         checks.require_finite(matrices, "matrix")
         return np.array(np.linalg.matrix_power(matrices, power))
-    from synthmark.kernels._markov_loops import raise_matrices
+    with importing:
+        from synthmark.kernels._markov_loops import raise_matrices
 
     batch = matrices.reshape(-1, size, size)
     out = np.empty_like(batch)
@@ -126,7 +157,8 @@ def augment(
     if likeliest:
         middles, at = table[:, :, table.shape[2] // 2], np.arange(columns)
         return np.resize(middles[at, powers.argmax(axis=3)[:, at, states]], (n, columns))
-    from synthmark.kernels._markov_loops import draw_ahead
+    with importing:
+        from synthmark.kernels._markov_loops import draw_ahead
 
     ends, seed, out = powers.cumsum(axis=3), np.uint64(seed_from(random_state)), np.empty((n, columns))
     ends /= ends[..., -1:]

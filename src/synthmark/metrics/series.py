@@ -5,12 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.fft import rfft
 
 from synthmark.data.gaps import bridge
 from synthmark.data.splits import same_piece
 from synthmark.kernels.batch import is_batch
 from synthmark.kernels.checks import Floats
-from synthmark.kernels.fft_plans import rfft
 from synthmark.metrics.applicability import mean_of, require
 from synthmark.metrics.columns import present
 

@@ -4,26 +4,26 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from synthmark.runtime.locks import fork_safe, importing
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _threads: int | None = None
-_pool: "ThreadPoolExecutor | None" = None
+_pool: ThreadPoolExecutor | None = None
 _this_thread = threading.local()
 _blas: Any = None
 _blas_limit: Any = None
 _blas_users = 0
-_blas_lock = threading.Lock()
+_blas_lock = fork_safe(threading.RLock())
 
 
 def set_threads(n: int | None) -> None:
-    """Sets how many threads synthmark uses. None goes back to SYNTHMARK_THREADS, or else every core."""
+    """Sets how many threads synthmark uses. None goes back to SYNTHMARK_THREADS, or else every usable core."""
     global _threads
     if n is not None and not (hasattr(n, "__index__") and n >= 1):
         raise ValueError(f"n must be a whole number of threads, at least 1; got {n!r}")
@@ -38,8 +38,16 @@ def get_threads() -> int:
         setting = os.environ.get("SYNTHMARK_THREADS", "").strip()
         if setting and not (setting.isdecimal() and int(setting) >= 1):
             raise ValueError(f"SYNTHMARK_THREADS must be a whole number, at least 1; got {setting!r}")
-        _threads = int(setting) if setting else len(usable_cores())
+        _threads = int(setting) if setting else _allowed_cores()
     return _threads
+
+
+def _allowed_cores() -> int:
+    """Within the process's affinity and its container's quota."""
+    with importing:
+        from joblib import cpu_count  # type: ignore[import-untyped]
+
+    return cpu_count()
 
 
 def usable_cores() -> list[int]:
@@ -48,7 +56,7 @@ def usable_cores() -> list[int]:
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Calls `function` on each item, starting them in order. The caller works too; nested calls are serial."""
-    helpers = min(get_threads(), len(items)) - 1
+    helpers = min(get_threads(), len(items)) - 1 if len(items) > 1 else 0
     if helpers < 1 or getattr(_this_thread, "busy", False):
         return [function(item) for item in items]
 
@@ -118,11 +126,9 @@ def single_threaded_blas() -> Iterator[None]:
                 _blas_limit.restore_original_limits()
 
 
-def _shared_pool() -> "ThreadPoolExecutor":
+def _shared_pool() -> ThreadPoolExecutor:
     global _pool
     if _pool is None:
-        from concurrent.futures import ThreadPoolExecutor
-
         _pool = ThreadPoolExecutor(max(get_threads() - 1, 1), thread_name_prefix="synthmark")
     return _pool
 

@@ -9,10 +9,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from scipy.fft import irfft, rfft
 
 from synthmark.data.marginal import Marginal
 from synthmark.kernels.checks import Floats
-from synthmark.kernels.fft_plans import irfft, rfft
 from synthmark.kernels.scaling import in_units, safe_unit
 
 BLOCK = 12
@@ -55,7 +55,7 @@ def _bands(blocks: int) -> np.ndarray:
 def _band_powers(x: Floats, marginals: list[Marginal]) -> Floats:
     units = np.array([safe_unit(marginal.highs) for marginal in marginals])
     x = in_units(x, units)
-    power = np.abs(rfft(x - x.mean(axis=0))[1:] / len(x)) ** 2
+    power = np.abs(rfft(x - x.mean(axis=0), axis=0)[1:] / len(x)) ** 2
     return np.column_stack([np.bincount(_bands(len(x)), column, _BANDS) for column in power.T])
 
 
@@ -76,7 +76,7 @@ class Guide:
         cycle = np.linalg.solve(centred.T @ centred + np.eye(centred.shape[1]), centred.T @ scores)
         rest = scores - centred @ cycle
         # Mirrored, so that a trend does not look like a jump from the end back to the start.
-        spectrum = rfft(np.concatenate([rest, rest[::-1]]))
+        spectrum = rfft(np.concatenate([rest, rest[::-1]]), axis=0)
         return cls(_turned(spectrum, rng), cycle, marginals, _band_powers(means, marginals))
 
     @property
@@ -89,7 +89,7 @@ class Guide:
         stretch, blocks = 2 * (len(self.spectrum) - 1), len(scores)
         fade = np.sin(np.pi / 2 * (np.arange(_OVERLAP)[:, None] + 0.5) / _OVERLAP)  # keeps the variance
         for start in range(-_OVERLAP, blocks, stretch - _OVERLAP):
-            path = irfft(_turned(self.spectrum, rng), stretch)
+            path = irfft(_turned(self.spectrum, rng), stretch, axis=0)
             path[:_OVERLAP] *= fade
             path[-_OVERLAP:] *= fade[::-1]
             scores[max(start, 0) : start + stretch] += path[max(-start, 0) : blocks - start]
@@ -97,9 +97,9 @@ class Guide:
         for _ in range(_CORRECTIONS):
             got = _band_powers(self._by_rank(scores), self.marginals)
             ratios = np.divide(self.powers, got, out=np.ones_like(got), where=(got > 0) & (self.powers > 0))
-            spectrum = rfft(scores)
+            spectrum = rfft(scores, axis=0)
             spectrum[1:] *= np.sqrt(np.clip(ratios, 0.25, 4))[_bands(blocks)]
-            scores = irfft(spectrum, blocks)
+            scores = irfft(spectrum, blocks, axis=0)
         return self._by_rank(scores)
 
     def _by_rank(self, scores: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.special import expit
 from synthmark.kernels._ext.boosting import TREE, bin_values, fit_question, logits
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.locks import cached_property
 from synthmark.runtime.threads import parallel_map
 
 FEATURE_BINS = 254

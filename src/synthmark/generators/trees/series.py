@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from synthmark.generators.trees.steps import HISTORY, Sheet, Step, probe_of
 from synthmark.kernels._ext.stepping import ColumnStep, run_steps
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.locks import cached_property
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import rng_from, seed_from
 from synthmark.runtime.threads import parallel_map, spans
