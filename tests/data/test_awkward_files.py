@@ -125,7 +125,8 @@ def test_lined_up_columns_and_gzip(tmp_path):
 
 @pytest.mark.parametrize("word", ["Genève", "São Paulo", "Åre", "Françoise €", "°C µg"])
 def test_western_text_is_not_taken_for_another_code_page(word, tmp_path):
-    assert read(tmp_path, f"a,b\n1,{word}\n" + "12.5,x\n" * 3000, "cp1252")["b"][0] == word
+    with pytest.warns(UserWarning, match=f"Windows-1252.*'{word.split()[0]}' is wrong.*--encoding"):
+        assert read(tmp_path, "a,b\n" + "12.5,x\n" * 40_000 + f"1,{word}\n", "cp1252")["b"].iloc[-1] == word
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("Москва", "cp1251"), ("北京市", "gbk"), ("Αθήνα", "cp1253")])

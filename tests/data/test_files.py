@@ -63,12 +63,12 @@ def test_a_file_as_people_save_it(variant, tmp_path):
     pd.testing.assert_frame_equal(read_text(tmp_path, VARIANTS[variant]), EXPECTED)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_encodings(encoding, tmp_path):
     pd.testing.assert_frame_equal(read_text(tmp_path, CLEAN, encoding), EXPECTED)
 
 
-@pytest.mark.parametrize("word", ["Luë Mömé-Daçgârü", "栋柑凑婚", "Veto 👨‍💻 ✅"])
+@pytest.mark.parametrize("word", ["Luë Mömé-Daçgârü", "栋柑凑婚", "Veto 👨‍💻 ✅", "✗", "é", "°C →"])
 def test_valid_utf8_is_never_taken_for_another_encoding(word, tmp_path):
     assert set(read_text(tmp_path, "n,mode\n" + f"1,{word}\n2,idle\n" * 30)["mode"]) == {word, "idle"}
 

@@ -9,13 +9,17 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from synthmark.data.dates import parse_dates
-from synthmark.data.limits import MAX_CATEGORIES
+from synthmark.data.dates import MANY_VALUES, format_dates, open_ends, parse_dates, refuse_unread_times
+from synthmark.data.dtypes import Cast, dtype_name, from_plain, minus, to_plain, whole_numbers, zone_name
+from synthmark.data.durations import format_durations, parse_durations
+from synthmark.data.limits import EXACT_INTEGERS, MAX_CATEGORIES
+from synthmark.data.numerals import refuse_unread_numbers
 from synthmark.kernels.checks import Floats
 
 Role = Literal["number", "time", "category", "identifier"]
 
 _TICKS = [86_400 * 10**9, 3600 * 10**9, 60 * 10**9, 10**9, 10**6, 10**3, 1]  # in nanoseconds
+_ROWS_OF_A_SLOT = 3  # times of day that each have this many rows are labels, as the hours beside a date are
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|iban|e-?mail|phone|passport)$|^index$)|[a-z](Id|ID)$")
 _NUMBERED_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|code|account|mrn)($|[\W_])|^column_1$")
 _PERSONAL_NAME = re.compile(r"(?i)name$|address|e-?mail|phone|comment|note")
@@ -39,6 +43,9 @@ class Column:
     tick: int = 1  # a time's resolution, in nanoseconds
     zone: str | None = None
     spelling: str | None = None  # of a time that is held as text
+    cast: Cast | None = None  # from `dtype` to the column's own, where that is a rarer one
+    base: int = 0  # a round number that is taken off integers too large for float64
+    open_end: str | None = None  # such as 9999-12-31, which is encoded as missing
 
     @property
     def varies(self) -> bool:
@@ -51,8 +58,12 @@ class Column:
 
     def encode(self, values: pd.Series) -> Floats:
         """NaN where missing. Categories that the real column lacks get codes past its own."""
+        if self.cast or self.role in ("number", "time"):
+            values, _ = to_plain(values)
+        if self.open_end:
+            values = values.mask(open_ends(values))
         if self.role == "number":
-            return pd.to_numeric(values).to_numpy(np.float64, na_value=np.nan)
+            return minus(values, self.base) if self.base else pd.to_numeric(values).to_numpy(float, na_value=np.nan)
         if self.role == "time":
             counts = _nanoseconds(self._as_times(values))
             return np.where(values.isna(), np.nan, (counts - self.origin) / 1e9)
@@ -73,6 +84,15 @@ class Column:
         return np.where(snapped < values - 1e-6 * unit, self.snap(snapped + unit), snapped)
 
     def decode(self, values: Floats) -> pd.Series:
+        """Encoded values in the column's own dtype."""
+        plain = self._decode_plain(values)
+        if self.open_end:
+            plain = plain.where(
+                plain.notna(), pd.Timestamp(self.open_end) if plain.dtype.kind == "M" else self.open_end
+            )
+        return from_plain(plain, self.cast)
+
+    def _decode_plain(self, values: Floats) -> pd.Series:
         absent = np.isnan(values)
         if self.role == "category":
             return self._decode_categories(np.where(absent, -1, values).astype(np.intp))
@@ -83,8 +103,8 @@ class Column:
                     f"column {self.name!r} would pass the year 2262, where timestamps end; ask for fewer rows"
                 )
             return self.decode_times(self.to_times(ticks.astype(np.int64) * self.tick + self.origin).mask(absent))
-        if types.is_integer_dtype(self.dtype):
-            return _whole_numbers(values, self.dtype)
+        if types.is_integer_dtype(self.dtype) or (self.dtype == "object" and self.decimals == 0):
+            return whole_numbers(values, self.dtype, self.base)
         return pd.Series(values).astype(self.dtype)
 
     def to_times(self, nanoseconds: np.ndarray) -> pd.Series:
@@ -92,17 +112,20 @@ class Column:
         return times.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else times
 
     def decode_times(self, times: pd.Series) -> pd.Series:
-        if self.spelling == "date":
-            return times.dt.date.astype(self.dtype)
-        return (times.dt.strftime(self.spelling) if self.spelling else times).astype(self.dtype)
+        if self.spelling is None:
+            return times.astype(self.dtype)
+        if self.is_duration:
+            return format_durations(times, self.spelling)
+        dates = times.dt.date if self.spelling == "date" else format_dates(times, self.spelling)  # "date": format 1
+        return dates.astype(self.dtype)
 
     def placeholders(self, numbers: np.ndarray) -> pd.Series:
         """Fresh values for an identifier, one for each of `numbers`, which count from zero."""
         if types.is_numeric_dtype(self.dtype):
-            return _whole_numbers(numbers + self.origin, self.dtype)
+            return from_plain(whole_numbers(numbers + self.origin, self.dtype), self.cast)
         distinct, positions = np.unique(numbers, return_inverse=True)
         labels = np.array([f"synthetic-{number + 1}" for number in distinct.tolist()], object)
-        return pd.Series(labels[positions], dtype=object).astype(self.dtype)
+        return from_plain(pd.Series(labels[positions], dtype=object).astype(self.dtype), self.cast)
 
     def _decode_categories(self, codes: np.ndarray) -> pd.Series:
         dtype = self.dtype if self.levels is None else pd.CategoricalDtype(self.levels, self.ordered)
@@ -111,28 +134,22 @@ class Column:
 
     def _as_times(self, values: pd.Series) -> pd.Series:
         if values.dtype.kind not in "mM":
-            spelling = None if self.spelling == "date" else self.spelling
-            values = pd.to_datetime(values, format=spelling, utc=self.zone is not None)
+            values = self._parse_times(values)
         if self.zone and values.dt.tz is None:
             return values.dt.tz_localize(self.zone, ambiguous=np.zeros(len(values), bool), nonexistent="shift_forward")
         return values
 
-
-def _whole_numbers(values: np.ndarray, dtype: str) -> pd.Series:
-    """In `dtype`, or in int64 where a long series' clock or fresh keys outgrow it."""
-    target = types.pandas_dtype(dtype)
-    native = np.dtype(getattr(target, "numpy_dtype", target))
-    absent = np.isnan(values)
-    if native.kind in "iu":
-        limits = np.iinfo(native)
-        if values.dtype.kind == "f":
-            values = np.where(absent, 0, np.round(values))
-        if limits.bits < 64 and len(values) and not limits.min <= values.min() <= values.max() <= limits.max:
-            native, dtype = np.dtype(np.int64), "int64" if isinstance(target, np.dtype) else "Int64"
-        elif limits.bits == 64 and values.dtype.kind == "f":
-            values = np.clip(values, limits.min, np.nextafter(float(limits.max), 0))
-    series = pd.Series(values.astype(native)).astype(dtype)
-    return series.mask(absent) if absent.any() else series
+    def _parse_times(self, values: pd.Series) -> pd.Series:
+        parsed = None
+        if types.infer_dtype(values) == "string" and self.is_duration:
+            parsed = parse_durations(values)
+        elif types.infer_dtype(values) == "string":
+            dayfirst = self.spelling.find("%d") < self.spelling.find("%m") if self.spelling else None
+            middle = pd.Timestamp(self.origin + round(self.high * 1e9 / 2))
+            parsed = parse_dates(values, dayfirst, first_year=middle.year - 50)
+        if parsed:
+            return parsed[0]
+        return pd.to_timedelta(values) if self.is_duration else pd.to_datetime(values, utc=self.zone is not None)
 
 
 def _nanoseconds(times: pd.Series) -> np.ndarray:
@@ -142,10 +159,15 @@ def _nanoseconds(times: pd.Series) -> np.ndarray:
 
 def describe(values: pd.Series, role: Role | None = None) -> Column:
     """Reads a column's role, range and resolution from its values. `role` overrides the guess."""
+    cast, open_end = None, None
+    if role != "category" or not types.is_object_dtype(values):  # labels may be any objects
+        values, cast = to_plain(values)
+    if role in (None, "time"):
+        values, open_end = _without_open_ends(values)
     present = values.dropna()
     dtype = values.dtype
-    name = f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype)
-    column = Column(values.name, role or "category", name, 1 - len(present) / len(values))
+    missing = 1 - len(present) / len(values)
+    column = Column(values.name, role or "category", dtype_name(dtype), missing, cast=cast, open_end=open_end)
     content = types.infer_dtype(present) if types.is_string_dtype(dtype) else ""
     numeric = dtype.kind in "iuf" or content in ("integer", "floating", "mixed-integer-float", "decimal")
     numeric |= role == "number" and content == "string" and bool(pd.to_numeric(present, errors="coerce").notna().all())
@@ -154,19 +176,14 @@ def describe(values: pd.Series, role: Role | None = None) -> Column:
     if role in ("number", "time") and not numeric and content != "string" and dtype.kind not in "mM":
         raise ValueError(f"column {values.name!r} holds neither numbers nor times")
 
-    times = None
-    if role in (None, "time") and len(present):
-        if dtype.kind in "mM":
-            times = present
-        elif content in ("date", "datetime"):
-            times, column.spelling = pd.to_datetime(present), "date" if content == "date" else None
-        elif content == "string" and (parsed := parse_dates(present)):
-            times, column.spelling = parsed
+    times = _find_times(column, present, content, role) if role in (None, "time") and len(present) else None
+    if times is None and role is None and content == "string":
+        refuse_unread_numbers(present)
     if times is not None:
         _describe_times(column, times)
     elif role == "identifier" or (role is None and _is_identifier(present, numeric)):
         _describe_identifier(column, present, numeric)
-    elif numeric and role != "category":
+    elif numeric and role != "category" and (role or not _holds_long_codes(present)):
         _describe_numbers(column, present)
     elif role in ("number", "time"):
         raise ValueError(f"column {values.name!r} holds text, such as {present.iloc[0]!r}, not a {role}")
@@ -202,7 +219,42 @@ def _describe_identifier(column: Column, present: pd.Series, numeric: bool) -> N
         above = 10 ** len(str(max(int(present.max()), 1)))  # past every real key, and tells little about them
         column.origin = above if above <= 10**18 else 1
     elif present.dtype.kind in "bmM":
-        column.dtype = "object"
+        column.dtype, column.cast = "object", None
+
+
+def _without_open_ends(values: pd.Series) -> tuple[pd.Series, str | None]:
+    is_open = open_ends(values)
+    if not is_open.any():
+        return values, None
+    if values.hasnans:
+        raise ValueError(
+            f"column {values.name!r} has both missing dates and {values[is_open].iloc[0]}; "
+            "make them one or the other, as missing= (--missing) does"
+        )
+    return values.mask(is_open), str(values[is_open].iloc[0])
+
+
+def _find_times(column: Column, present: pd.Series, content: str, role: Role | None) -> pd.Series | None:
+    """The values as timestamps or durations, if they are. Notes the format of those that are text."""
+    if present.dtype.kind in "mM":
+        return present
+    if content == "datetime":
+        return pd.to_datetime(present)
+    if content != "string":
+        return None
+    if dates := parse_dates(present):
+        times, column.spelling = dates
+        return times
+    durations = parse_durations(present)
+    if durations is None:
+        refuse_unread_times(present)
+        return None
+    if role is None and present.value_counts().min() >= _ROWS_OF_A_SLOT:
+        return None
+    times, column.spelling = durations
+    column.cast = column.cast or {"kind": "named", "dtype": column.dtype}
+    column.dtype = str(times.dtype)
+    return times
 
 
 def _describe_times(column: Column, times: pd.Series) -> None:
@@ -215,11 +267,35 @@ def _describe_times(column: Column, times: pd.Series) -> None:
         raise ValueError(f"column {column.name!r} spans more than 292 years")
     column.high = (int(counts.max()) - column.origin) / 1e9
     column.tick = next(tick for tick in _TICKS if not ((counts - column.origin) % tick).any())
-    column.zone = str(times.dt.tz) if times.dtype.kind == "M" and times.dt.tz else None
+    column.zone = zone_name(times.dt.tz) if times.dtype.kind == "M" and times.dt.tz else None
+
+
+def _long_integer_range(present: pd.Series) -> tuple[int, int] | None:
+    """The ends of whole numbers that float64 could change."""
+    if present.empty or types.infer_dtype(present) != "integer":
+        return None
+    low, high = int(present.min()), int(present.max())
+    return (low, high) if max(-low, high) > EXACT_INTEGERS else None
+
+
+def _holds_long_codes(present: pd.Series) -> bool:
+    """Whether long integers are labels: they are few, or they repeat and no one base keeps all their digits."""
+    if (ends := _long_integer_range(present)) is None:
+        return False
+    distinct = present.nunique()
+    if distinct <= MANY_VALUES:
+        return True
+    if ends[1] - ends[0] <= EXACT_INTEGERS or distinct > min(len(present) / 2, MAX_CATEGORIES):
+        return False
+    return any(int(float(value)) != value for value in present.drop_duplicates().tolist())
 
 
 def _describe_numbers(column: Column, present: pd.Series) -> None:
     column.role = "number"
+    if (ends := _long_integer_range(present)) and ends[1] - ends[0] <= EXACT_INTEGERS:
+        # The middle, rounded more coarsely than the values spread, gives none of them away.
+        digits = len(str(ends[1] - ends[0]))
+        column.base = round(sum(ends) // 2, -min(max(digits, 6), 15))
     x = column.encode(present)
     if not np.isfinite(x).all():
         raise ValueError(f"column {column.name!r} holds an infinite value; replace it, or mark it as missing")

@@ -3,15 +3,37 @@
 import re
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
+MANY_VALUES = 20  # a column with no more than this may well hold labels, whatever they look like
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+_YEAR = r"(?:1[5-9]|20)\d\d"
+_QUARTER = re.compile(rf"^(?P<year>{_YEAR})[- /]?Q(?P<q>[1-4])$|^Q(?P<q2>[1-4])[- /]?(?P<year2>{_YEAR})$")
 _LOOKS_LIKE_A_DATE = re.compile(
     r"(?:[A-Za-z]{3,9},? |\d\d?:\d\d(?::\d\d)? )?"  # a weekday, or the time first
     r"(?:\d{4}-\d\d$|\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b|\d{4}-\d\d-\d\d[T_]|\d{8}[T_ ]\d\d"
-    r"|\d{1,2}\.?[- /][A-Za-z]{3,9}[- /]\d\d|[A-Za-z]{3,9} +\d{1,2},? (?:\d{4}|\d\d:))"
+    r"|\d{1,2}\.?[- /][A-Za-z]{3,9}[- /]\d\d|[A-Za-z]{3,9} +\d{1,2},? (?:\d{4}|\d\d:)"
+    rf"|{_YEAR}[- /]{_MONTH}\b|{_MONTH}[- /]{_YEAR}$|{_YEAR}M\d\d$|[01]\d/{_YEAR}$|{_QUARTER.pattern})"
 )
-# A year and a clock, with at most three words: too much like a time to be taken for an identifier without a word.
-MOMENT = r"^(\P{L}*\pL{1,12}){0,3}?\P{L}*(19|20)\d\d\P{L}*\pL?\P{L}*\d:\d\d[\d:.,]*( ?[AaPp][Mm])?$"
+# A year and a clock, with at most three words and a zone: too much like a time to be taken for an identifier.
+_MOMENT = (
+    r"([^A-Za-z]*+[A-Za-z]{1,12}+){0,3}?[^A-Za-z]{0,20}(19|20)\d\d[^A-Za-z]{0,20}[A-Za-z]?[^A-Za-z]{0,20}"
+    r"\d:\d\d[\d:.,]*( ?[AaPp][Mm])?( ?[-+A-Z][\w:/+-]*)?"
+)
+# A week, a date with a foreign month, or 45:12, which may be hours or minutes. A few of these can be labels.
+_VAGUE_TIME = rf"{_YEAR}-?W\d\d(-\d)?|(\d\d?\.? )[^\W\d]{{3,10}}\.? {_YEAR}|\d+:[0-5]\d(\.\d+)?"
+# Hours ahead of UTC. IST, CST and BST each name several zones, so they are refused.
+_ZONES = {
+    "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9,
+    "AEST": 10, "AEDT": 11, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+}  # fmt: skip
+_ZONE = re.compile(
+    rf"(?P<clock>:\d\d(?:\.\d+)?(?: [AP]M)?) ?(?:(?P<name>{'|'.join(_ZONES)})|(?P<offset>[-+]\d\d(?::?\d\d)?))$"
+)
+_OPEN_END = r"^9999\D|^\w+\W\w+\W+9999\b"  # 9999-12-31 stands for "no end yet"
+_YEARS_AHEAD = 10  # how far into the future a two-digit year may reach
 _UNAMBIGUOUS = [
     *(f"%Y{s}%m{s}%d" for s in "-/."),
     *(f"%d{s}{month}{s}{year}" for s in " -/" for month in ("%b", "%B") for year in ("%Y", "%y")),
@@ -19,7 +41,12 @@ _UNAMBIGUOUS = [
     "%d. %b %Y",
     "%d. %B %Y",
     "%Y%m%d",
+    *(f"%Y{s}{month}{s}%d" for s in " -/" for month in ("%b", "%B")),
+    *(f"%Y{s}{month}" for s in " -/" for month in ("%b", "%B")),
+    *(f"{month}{s}%Y" for s in " -/" for month in ("%b", "%B")),
     "%Y-%m",
+    "%YM%m",
+    "%m/%Y",
     "%b %d %H:%M:%S %Y",
 ]
 _DAY_FIRST = [f"%d{s}%m{s}{year}" for s in "/.-" for year in ("%Y", "%y")]
@@ -38,7 +65,7 @@ _CLOCKS = [
     "%H%M%S",
 ]
 _OPENINGS = ["", "%a, ", "%a ", "%A, ", "%A ", "%H:%M ", "%H:%M:%S "]
-_TIMES = ["", *(gap + clock + zone for gap in (" ", "T", ", ", "_") for clock in _CLOCKS for zone in ("", "%z", " %Z"))]
+_TIMES = ["", *(gap + clock + zone for gap in (" ", "T", ", ", "_") for clock in _CLOCKS for zone in ("", "%z"))]
 _MOSTLY = 0.9
 
 
@@ -46,52 +73,146 @@ def looks_like_a_date(text: str) -> bool:
     return _LOOKS_LIKE_A_DATE.match(text) is not None
 
 
-def parse_dates(texts: pd.Series, dayfirst: bool | None = None) -> tuple[pd.Series, str] | None:
-    """The column as timestamps, and the format of its first value. None if it does not hold dates."""
-    present = texts.dropna()
-    probe = present.iloc[:: max(len(present) // 50, 1)]
-    if present.empty or sum(map(looks_like_a_date, probe)) < _MOSTLY * len(probe):
+def parse_dates(
+    texts: pd.Series, dayfirst: bool | None = None, first_year: int | None = None
+) -> tuple[pd.Series, str] | None:
+    """The column as timestamps, and the format of its first value. None if it does not hold dates.
+
+    Two-digit years fall in the hundred years from `first_year`, which by default is inferred.
+    """
+    probe = _probe(texts)
+    if not probe or sum(map(looks_like_a_date, probe)) < _MOSTLY * len(probe):
         return None
     codes, distinct = pd.factorize(texts)
+    standard = _standardized(pd.Series(distinct, dtype=object), probe)
     readings = [_UNAMBIGUOUS + (_MONTH_FIRST if dayfirst is False else _DAY_FIRST)]
-    if dayfirst is None and not re.match(r"\d{4}", distinct[0]):
+    if dayfirst is None and not re.match(r"\d{4}", standard[0]):
         readings.append(_UNAMBIGUOUS + _MONTH_FIRST)
-    attempts = [_parse(pd.Series(distinct), patterns) for patterns in readings]
+    attempts = [_parse(standard, patterns) for patterns in readings]
     stamps, spelling = max(attempts, key=lambda attempt: attempt[0].count())
-    if stamps.count() < min(_MOSTLY * len(stamps), len(stamps) - 1) or not spelling:
+    if not spelling:
         return None
     if stamps.hasnans:
-        raise ValueError(
-            f"column {texts.name!r} holds dates, but {distinct[stamps.isna().argmax()]!r} is not one like the others"
-        )
+        unread = standard[stamps.isna()]
+        if re.search(r"\b(0\d|1[0-6]|2[2-9]|[3-9]\d)\d\d\b", unread.iloc[0]) and _spelling_of(
+            unread.iloc[0], readings[0]
+        ):
+            raise ValueError(
+                f"column {texts.name!r} has dates outside the years 1678 to 2261, such as {unread.iloc[0]!r}; "
+                "if that means no value, name it with missing= (--missing)"
+            )
+        if stamps.count() < min(_MOSTLY * len(stamps), len(stamps) - 1):
+            return None
+        raise ValueError(f"column {texts.name!r} holds dates, but {unread.iloc[0]!r} is not one like the others")
     if any(not other.hasnans and not other.equals(stamps) for other, _ in attempts):
         raise ValueError(
             f"the dates in column {texts.name!r}, such as {distinct[0]!r}, could be day-first or month-first; "
             "say which when reading them, with dayfirst=True or False (--day-first or --month-first)"
         )
+    if "%y" in spelling:
+        stamps = _in_century(stamps, first_year or _first_year(stamps))
+    if _QUARTER.match(distinct[0]):
+        spelling = re.sub(r"\d{4}", "%Y", re.sub(r"Q\d", "Q%q", distinct[0]))
     return pd.Series(stamps.array.take(codes, allow_fill=True), texts.index, name=texts.name), spelling
 
 
+def format_dates(stamps: pd.Series, spelling: str) -> pd.Series:
+    """As text, in a format that `parse_dates` gave."""
+    return (stamps.dt.to_period("Q") if "%q" in spelling else stamps).dt.strftime(spelling)
+
+
+def refuse_unread_times(texts: pd.Series) -> None:
+    """Times in a format that we cannot read must not pass for labels or identifiers."""
+    probe = _probe(texts)
+    is_moment = all(re.fullmatch(_MOMENT, text[:80]) for text in probe)
+    is_vague = all(re.fullmatch(_VAGUE_TIME, text) for text in probe)
+    if probe and (is_moment or is_vague) and texts.nunique() > MANY_VALUES:
+        raise ValueError(
+            f"column {texts.name!r} holds times in an unknown spelling, such as {probe[0]!r}; write "
+            "them as 2024-12-31 23:59+01:00, and durations as 0:45:12"
+        )
+
+
+def open_ends(values: pd.Series) -> np.ndarray:
+    """Where timestamps, or dates as text, are in the year 9999."""
+    if values.dtype.kind == "M" and values.dt.unit != "ns":
+        return (values.dt.year == 9999).to_numpy(bool, na_value=False)
+    if pd.api.types.infer_dtype(values) == "string" and all(map(looks_like_a_date, _probe(values))):
+        return values.str.contains(_OPEN_END, na=False).to_numpy(bool)
+    return np.zeros(len(values), bool)
+
+
+def _probe(texts: pd.Series) -> list[str]:
+    """About fifty values from all over the column."""
+    present = texts.dropna()
+    return present.iloc[:: max(len(present) // 50, 1)].tolist()
+
+
+def _standardized(texts: pd.Series, probe: list[str]) -> pd.Series:
+    """Rewrites what strptime cannot read: quarters, the names of zones, and offsets in whole hours."""
+
+    def first_day(quarter: re.Match[str]) -> str:
+        month = 3 * int(quarter["q"] or quarter["q2"]) - 2
+        return f"{quarter['year'] or quarter['year2']}-{month:02}-01"
+
+    def with_offset(zone: re.Match[str]) -> str:
+        offset = zone["offset"] or f"{_ZONES[zone['name']]:+03}"
+        return zone["clock"] + offset + ":00" * (len(offset) == 3)
+
+    for pattern, rewrite in ((_QUARTER, first_day), (_ZONE, with_offset)):
+        if any(map(pattern.search, probe)):
+            texts = texts.str.replace(pattern, rewrite, regex=True)
+    return texts
+
+
 def _parse(texts: pd.Series, patterns: list[str]) -> tuple[pd.Series, str]:
-    """Reads each spelling in turn: spreadsheets drop the seconds, or the time at midnight."""
+    """Reads each format in turn: spreadsheets drop the seconds, or the time at midnight."""
     parts: list[pd.Series] = []
     spellings, left = [], texts
     for _ in range(8):
         if left.empty:
             break
-        spelling = _spelling_of(left.iloc[0], patterns)
+        first = left.iloc[0]
+        spelling = _spelling_of(first, patterns)
         if spelling is None:
             left = left.iloc[1:]
             continue
-        zoned = spelling.endswith(("%z", "%Z"))
-        part = pd.to_datetime(left, format=spelling, errors="coerce", utc=zoned).dropna()
-        left = left.drop(part.index)
+        zoned = spelling.endswith("%z")
+        spellings.append(spelling)
+        if re.search(_OPEN_END, first):  # past the end of nanosecond timestamps
+            end = datetime.strptime(re.sub(r"(\.\d{6})\d+", r"\1", first), spelling).replace(tzinfo=None)
+            part = pd.Series(end, left.index[:1], "M8[us]")
+            part = part.dt.tz_localize("UTC") if zoned else part
+        else:
+            part = pd.to_datetime(left, format=spelling, errors="coerce", utc=zoned).dropna()
+        left = left.drop(left.index[:1].union(part.index))
         if not part.empty and (not parts or part.dt.tz == parts[0].dt.tz):
             parts.append(part)
-            spellings.append(spelling)
     if not parts:
-        return pd.Series(pd.NaT, texts.index), ""
+        return pd.Series(pd.NaT, texts.index), spellings[0] if spellings else ""
+    if any(part.dt.unit == "us" for part in parts):
+        parts = [part.dt.as_unit("us") for part in parts]
     return pd.concat(parts).reindex(texts.index), spellings[0]
+
+
+def _first_year(stamps: pd.Series) -> int:
+    """Where the hundred years begin that hold a column's two-digit years."""
+    now = datetime.now().year
+    years = np.unique(now - (now - stamps.dt.year) % 100)
+    if len(years) <= _YEARS_AHEAD:
+        return now + _YEARS_AHEAD - 99
+    # Many years form a run, which begins after the widest gap: 20 to 99 and 00 to 05 are 1920 to 2005.
+    gaps = np.diff(years, prepend=years[-1] - 100)
+    first = int(years[gaps.argmax()])
+    middle = first + (100 - gaps.max()) / 2
+    return first if middle <= now + _YEARS_AHEAD else first - 100
+
+
+def _in_century(stamps: pd.Series, first_year: int) -> pd.Series:
+    centuries = (stamps.dt.year - first_year) // 100
+    for count in set(centuries) - {0}:
+        stamps = stamps.mask(centuries == count, stamps - pd.DateOffset(years=100 * count))
+    return stamps
 
 
 def _spelling_of(text: str, patterns: list[str]) -> str | None:

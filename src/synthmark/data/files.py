@@ -1,30 +1,28 @@
-"""Reading and writing tables: CSV and its relatives, Parquet and xlsx."""
+"""Reading and writing tables: CSV and its relatives, Parquet and workbooks."""
 
 import os
+import shutil
 import tempfile
-import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from synthmark.data import limits
 from synthmark.data.cells import typed_frame
-from synthmark.data.delimited import text_cells
-from synthmark.runtime.threads import parallel_map, spans
+from synthmark.data.csv_reader import read_cells
+from synthmark.data.csv_writer import write_csv
+from synthmark.data.dtypes import to_plain
+from synthmark.data.workbooks import read_sheet, write_xlsx
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 _PARQUET = (".parquet", ".pq")
 _WRITABLE = (".csv", ".tsv", ".xlsx", *_PARQUET)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_CELLS_AT_ONCE = 2_000_000
-_XLSX_ROWS = 1_048_575
 
 
 def read(
@@ -38,10 +36,39 @@ def read(
     encoding: str | None = None,
     separator: str | None = None,
 ) -> pd.DataFrame:
-    """Reads a CSV, TSV, Parquet or xlsx file as a typed DataFrame.
+    r"""Reads a CSV, TSV, Parquet or workbook file as a typed DataFrame.
 
-    The encoding, separator, header, decimal mark and date spelling are worked out. Where a file could be read
-    in two ways, the error names the option that settles it. `missing` lists values that mean "no value".
+    Whatever is left at None is worked out from the file.
+
+    Parameters
+    ----------
+    path
+        Text may be compressed, as .gz, .bz2 or .zst.
+    missing
+        Values that mean "no value".
+    dayfirst
+        Whether 01/02/2024 is in February.
+    decimal
+        The decimal mark, "." or ",", of numbers that could have either.
+    header
+        Whether the first row holds the names.
+    sheet
+        The name of a workbook's sheet.
+    encoding
+        Of a text file, such as "cp1250".
+    separator
+        The character between cells. "tab" and "\t" name a tab, and " " stands for any run of spaces.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    ValueError
+        If the file is damaged or too large, or could be read in two ways. The message names the option that settles it.
     """
     path = Path(path)
     if not path.is_file():
@@ -49,65 +76,96 @@ def read(
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ','; got {decimal!r}")
     blanks = [str(value) for value in np.atleast_1d(np.array(missing, object))]
+    options: dict[str, Any] = {"header": header, "dayfirst": dayfirst, "missing": blanks}
     try:
         if path.suffix.lower() in _PARQUET:
             frame = _read_parquet(path)
+        elif path.suffix.lower() in _WORKBOOKS:
+            grid, decimal = read_sheet(path, sheet, decimal)
+            frame = typed_frame(grid, decimal=decimal, **options)
         else:
-            grid = (
-                _sheet_cells(path, sheet)
-                if path.suffix.lower() in _WORKBOOKS
-                else text_cells(path, encoding, separator)
-            )
-            frame = typed_frame(grid, header=header, decimal=decimal, dayfirst=dayfirst, missing=blanks)
-    except (ValueError, LookupError, pa.ArrowException) as error:
-        raise ValueError(f"cannot read {path}: {error}") from None
+            grid, separator = read_cells(path, encoding, separator)
+            frame = typed_frame(grid, decimal=decimal, separator=separator, **options)
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        raise ValueError(f"cannot read {path}: {error}") from error
     if blanks:
-        frame = frame.mask(frame.isin([*blanks, *pd.to_numeric(pd.Series(blanks), errors="coerce").dropna()]))
+        numbers = [pd.to_numeric(blank, errors="coerce") for blank in blanks]
+        frame = frame.mask(frame.isin([*blanks, *numbers]))
     return frame
+
+
+def read_like(real: pd.DataFrame, path: FilePath, **options: Any) -> pd.DataFrame:
+    """Reads a file that goes with `real`. It may be saved as the real one was, or as `write` saves it.
+
+    Parameters
+    ----------
+    real
+        The data whose columns the file should have.
+    path
+        A synthetic or held-out file.
+    **options
+        Those of `read` with which `real` was read.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The first of the two readings that has the columns and types of `real`; else the one with most of them.
+
+    Raises
+    ------
+    ValueError
+        If the file cannot be read in either way.
+    """
+    as_written = options | {"encoding": "utf-8", "decimal": None, "separator": None}
+    wanted = {(name, dtype.kind) for name, dtype in real.dtypes.items()}
+    readings = []
+    for attempt in (as_written, options, as_written | {"sheet": None}):
+        with suppress(ValueError):
+            frame = read(path, **attempt)
+            lacking = wanted - {(name, dtype.kind) for name, dtype in frame.dtypes.items()}
+            if not lacking:
+                return frame
+            readings.append((len(lacking), frame))
+    if not readings:
+        return read(path, **options)  # for its error
+    return min(readings, key=lambda reading: reading[0])[1]
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet
 
-    file = pyarrow.parquet.ParquetFile(path)
-    limits.require_size(file.metadata.num_rows, len(file.schema_arrow))
-    frame = file.read().to_pandas(date_as_object=False)
+    with path.open("rb") as stream:  # given a name with a colon, Arrow would look for a URI
+        file = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
+        limits.require_size(file.metadata.num_rows, len(file.schema_arrow))
+        table = file.read()
+    table.validate(full=True)
+    frame = table.to_pandas(date_as_object=False)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        became_floats = column.type in ("int64", "uint64") and name in frame and frame[name].dtype.kind == "f"
+        if became_floats and frame[name].abs().max() >= limits.EXACT_INTEGERS:
+            frame[name] = pd.array(column.to_pylist(), "Int64" if column.type == "int64" else "UInt64")
     is_data = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex)
     return frame.reset_index(drop=not is_data)
-
-
-def _sheet_cells(path: Path, sheet: str | None) -> list[pa.ChunkedArray]:
-    from python_calamine import CalamineError
-
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            limits.require_bytes(sum(entry.file_size for entry in archive.infolist()))
-    try:
-        book = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="calamine")
-    except CalamineError as error:
-        raise ValueError(f"it is not a whole workbook ({error})") from None
-    filled = {name: cells for name, cells in book.items() if cells.size}
-    if not filled:
-        raise ValueError("it is empty")
-    names = ", ".join(map(repr, filled))
-    if sheet is None and max(filled, key=lambda name: filled[name].size) != next(iter(filled)):
-        raise ValueError(f"its first sheet is not its largest; choose among {names} with sheet= (--sheet)")
-    chosen = [cells for name, cells in filled.items() if sheet is None or name.casefold() == sheet.casefold()]
-    if not chosen:
-        raise ValueError(f"it has no data in a sheet {sheet!r}, only in {names}")
-    limits.require_size(*chosen[0].shape)
-    return [pa.chunked_array([pa.array(cells, pa.string())]) for _, cells in chosen[0].items()]
 
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """A temporary path that becomes `path` when the block succeeds, so that output is whole or absent."""
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".synthmark-") as folder:
-        partial = Path(folder, target.name)
-        yield partial
-        partial.replace(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".synthmark-") as folder:
+            partial = Path(folder, target.name)
+            yield partial
+            if target.is_file():
+                shutil.copymode(target, partial)  # a private file stays private
+            partial.replace(target)
+    except OSError as error:
+        if error.errno is None or (error.filename and ".synthmark-" not in str(error.filename)):
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), str(target)) from None  # not the temporary name
 
 
 def write_text(text: str, path: FilePath) -> None:
@@ -121,52 +179,44 @@ def require_writable(path: FilePath) -> None:
 
 
 def write(frame: pd.DataFrame, path: FilePath, raw: bool = False) -> None:
-    """Writes the format that the name's ending asks for. `raw` leaves formula-like CSV cells unchanged."""
+    """Writes a table, whole or not at all.
+
+    Parameters
+    ----------
+    frame
+        Its index is not written.
+    path
+        Its ending gives the format: .csv, .tsv, .xlsx or .parquet.
+    raw
+        Whether to leave out the apostrophe that keeps a spreadsheet from running a CSV cell as a formula.
+
+    Raises
+    ------
+    ValueError
+        If the format is unknown, or cannot hold the table.
+    OSError
+        If the disk is full, or the path cannot be written.
+    """
     require_writable(path)
     suffix = Path(path).suffix.lower()
-    with replacing(path) as partial:
+    frame = frame.copy(deep=False)
+    for j, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.SparseDtype | pd.DatetimeTZDtype) or str(dtype).startswith("dictionary"):
+            frame.isetitem(j, to_plain(frame.iloc[:, j])[0])  # Arrow cannot write these as they are, or read them back
+    with replacing(path) as partial, partial.open("wb") as file:
         if suffix in _PARQUET:
-            frame.to_parquet(partial, index=False)
+            _write_parquet(frame, file)
         elif suffix == ".xlsx":
-            _write_xlsx(frame, partial)
+            write_xlsx(frame, file)
         else:
-            _write_text(frame, partial, "\t" if suffix == ".tsv" else ",")
+            write_csv(frame, file, "\t" if suffix == ".tsv" else ",", raw)
 
 
-def _write_text(frame: pd.DataFrame, path: Path, separator: str) -> None:
-    """The text that pandas would write, several times quicker."""
-    header = _as_cells(pd.Series(frame.columns, dtype=object), separator)
-    with path.open("wb") as file:
-        file.write(separator.join(header.to_pylist()).encode() + b"\n")
-        for span in spans(len(frame), _CELLS_AT_ONCE // frame.shape[1]):
-            cells = parallel_map(lambda x: _as_cells(x, separator), [x for _, x in frame.iloc[span].items()])
-            lines = pc.binary_join_element_wise(
-                *cells, separator, null_handling="replace", null_replacement='""' * (len(cells) == 1)
-            )
-            file.write("\n".join([*lines.to_pylist(), ""]).encode())
+def _write_parquet(frame: pd.DataFrame, file: BinaryIO) -> None:
+    import pyarrow.parquet
 
-
-def _as_cells(values: pd.Series, separator: str) -> pa.Array:
-    if values.dtype.kind in "iuf" and values.dtype != np.float16:
-        cells = pa.array(values).cast(pa.string())
-        return (
-            cells
-            if values.dtype.kind != "f"
-            else pc.if_else(
-                pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-")), pc.binary_join_element_wise(cells, ".0", ""), cells
-            )
-        )
-    codes, distinct = pd.factorize(values)
-    texts = pd.Series(distinct).astype(str)
-    quoted = texts.mask(texts.str.contains(f'[{separator}"\r\n]'), '"' + texts.str.replace('"', '""') + '"')
-    return pa.array(quoted.tolist(), pa.string()).take(pa.array(codes, mask=codes < 0))
-
-
-def _write_xlsx(frame: pd.DataFrame, path: Path) -> None:
-    if len(frame) > _XLSX_ROWS:
-        raise ValueError(f"an xlsx sheet holds {_XLSX_ROWS:,} rows, not {len(frame):,}; write CSV or Parquet")
-    zoned = frame.select_dtypes("datetimetz").columns  # a cell has no time zone, so these go as text
-    frame = frame.astype(dict.fromkeys(zoned, "string"))
-    options = {"strings_to_formulas": False, "strings_to_urls": False}
-    with path.open("wb") as file:
-        frame.to_excel(file, index=False, engine="xlsxwriter", engine_kwargs={"options": options})
+    try:
+        table = pyarrow.Table.from_pandas(frame, preserve_index=False)
+    except (pyarrow.ArrowException, OverflowError) as error:
+        raise ValueError(f"Parquet cannot hold this table; write CSV ({error.args[-1]})") from None
+    pyarrow.parquet.write_table(table, file, write_page_checksum=True)

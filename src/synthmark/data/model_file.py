@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,6 +28,8 @@ def save_state(state: dict[str, Any], path: FilePath) -> None:
             return value.item()
         raise ValueError(f"cannot save {value!r}: names and categories must be text, numbers or truth values")
 
+    if "schema" in state:
+        state = state | {"schema": _with_tuples_marked(state["schema"])}
     document = json.dumps({"format": FORMAT, "version": VERSION, **state}, default=plain)
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
 
@@ -42,6 +43,16 @@ def save_state(state: dict[str, Any], path: FilePath) -> None:
             add(f"{number}.npy", buffer.getvalue())
 
 
+def _with_tuples_marked(value: Any) -> Any:
+    """JSON would bring a tuple back as a list, which cannot be a column's name or a label."""
+    if isinstance(value, dict):
+        return {key: _with_tuples_marked(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_with_tuples_marked(item) for item in value]
+        return {"$tuple": items} if isinstance(value, tuple) else items
+    return value
+
+
 def load_state(path: FilePath) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as archive:
@@ -49,6 +60,8 @@ def load_state(path: FilePath) -> dict[str, Any]:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
 
             def restore(value: dict[str, Any]) -> Any:
+                if "$tuple" in value:
+                    return tuple(value["$tuple"])
                 if "$array" not in value:
                     return value
                 return np.load(io.BytesIO(archive.read(f"{value['$array']}.npy")), allow_pickle=False)
@@ -57,7 +70,9 @@ def load_state(path: FilePath) -> dict[str, Any]:
             if state["format"] != FORMAT:
                 raise ValueError(f"its format is {state['format']!r}")
             newer = state["version"] > VERSION
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError) as error:
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except Exception as error:  # zipfile, zlib, json and NumPy each have errors of their own for damage
         raise ValueError(f"{path} is not a whole synthmark model: {error}") from None
     if newer:
         raise ValueError(
