@@ -14,6 +14,11 @@ def codes(result):
     return {finding.code for finding in result.findings}
 
 
+def of_other_people(frame):
+    """The samples have the same addresses under every seed, which is a leak."""
+    return frame.assign(email="other." + frame["email"]) if "email" in frame else frame
+
+
 def with_rare_class(seed):
     frame = samples.table(N, seed)
     frame["city"] = frame["city"].mask(np.arange(N) % 100 == 0, "Tromsø")
@@ -44,7 +49,7 @@ TABLE_FAULTS = {
 def test_faults_in_a_table(fault, holdout):
     code, words, plant = TABLE_FAULTS[fault]
     real = with_rare_class(0)
-    result = sm.evaluate(real, plant(real, with_rare_class(1)), with_rare_class(2) if holdout else None)
+    result = sm.evaluate(real, of_other_people(plant(real, with_rare_class(1))), with_rare_class(2) if holdout else None)
     assert code in codes(result)
     assert words in result.verdict
     assert ("copy" in codes(result)) == (code == "copy")
@@ -70,7 +75,7 @@ SERIES_FAULTS = {
 def test_faults_in_a_series(fault):
     code, plant = SERIES_FAULTS[fault]
     real = samples.log(N, 0)
-    found = codes(sm.evaluate(real, plant(real, samples.log(N, 1))))
+    found = codes(sm.evaluate(real, of_other_people(plant(real, samples.log(N, 1)))))
     assert code in found
     assert ("copy" in found) == (code == "copy")
 
@@ -88,7 +93,7 @@ def test_truncated_curves():
 )
 def test_fresh_real_data_passes(make, size, seed):
     real, fresh, held = (make(size, 3 * seed + i) for i in range(3))
-    result = sm.evaluate(real, fresh, held if seed else None)
+    result = sm.evaluate(real, of_other_people(fresh), held if seed else None)
     assert result.findings == []
     assert "passes" in result.verdict
 

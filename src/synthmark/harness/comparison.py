@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from synthmark.harness.entrants import Entrant, choose
 from synthmark.harness.evaluation import target_feature
 from synthmark.harness.findings import find_faults, find_long_run_faults
 from synthmark.harness.folds import Fold, layout_of, split_in_half
+from synthmark.harness.privacy import QUICK, Audit, PrivacyVerdict, over_splits
 from synthmark.harness.records import Result, describe_data, new_record, number
 from synthmark.harness.scoring import Score, Scorer
 from synthmark.harness.tasks import Outcome, Task, run
@@ -26,6 +28,7 @@ from synthmark.kernels import checks
 from synthmark.metrics.profiles import profile
 from synthmark.metrics.views import Lens, View
 from synthmark.nn.availability import INSTALL_HINT, has_torch
+from synthmark.report.tables import privacy_of
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, seed_from
 
@@ -53,12 +56,17 @@ class Leaderboard(Result):
 
     @property
     def status(self) -> pd.Series:
-        """By method: ok, copies, control, failed or skipped."""
+        """By method: ok, copies (it fails privacy), control, failed or skipped."""
         return pd.Series({row["name"]: row["status"] for row in self.record["methods"]}, name="status")
 
     @property
+    def privacy(self) -> pd.Series:
+        """By method: "passed", "failed" or "not assessed"."""
+        return pd.Series({row["name"]: privacy_of(row)["status"] for row in self.record["methods"]}, name="privacy")
+
+    @property
     def best(self) -> str | None:
-        """None if every method copies or failed."""
+        """None if every method fails privacy or gave no result."""
         return self.record["best"]
 
     def _by_method(self, part: str) -> pd.DataFrame:
@@ -196,6 +204,11 @@ class Comparison:
             )
         )
 
+    @cached_property
+    def _audits(self) -> list[Audit]:
+        """One for each fit that a method gets."""
+        return [Audit(fold.scorer, fold.frame, fold.holdout, QUICK) for fold, _, _ in self._fits]
+
     def _row(self, entrant: Entrant, outcomes: Iterator[Outcome], samples: dict[str, View]) -> ranking.Row:
         method, limit = entrant.method, entrant.time_limit
         if not _can_run(entrant):
@@ -205,7 +218,7 @@ class Comparison:
             return _empty_row(method, "failed", errors[0])
         trials = [outcome.value for outcome in own]
         try:
-            row, samples[method.name] = _scored_row(method, trials, self._folds, self._whole)
+            row, samples[method.name] = _scored_row(method, trials, self._folds, self._whole, self._audits)
         except Exception as error:
             return _empty_row(method, "failed", f"its output could not be scored: {describe_error(error)}")
         was_cut = entrant.is_ours and limit is not None and any(trial.fit_seconds >= 0.95 * limit for trial in trials)
@@ -232,15 +245,18 @@ def _empty_row(method: Method, status: str, reason: str | None) -> ranking.Row:
     }
 
 
-def _scored_row(method: Method, trials: list[Trial], folds: list[Fold], whole: Fold) -> tuple[ranking.Row, View]:
+def _scored_row(
+    method: Method, trials: list[Trial], folds: list[Fold], whole: Fold, audits: list[Audit]
+) -> tuple[ranking.Row, View]:
     """The method's row, and a sample to draw."""
-    by_split, findings = [], []
-    for trial, fold in zip(trials, folds, strict=False):
-        scorer = fold.scorer
-        fake = scorer.lens.view(as_frame(trial.samples[0]))
+    by_split, findings, verdicts = [], [], []
+    for trial, fold, audit in zip(trials, folds, audits, strict=False):
+        scorer, frame = fold.scorer, as_frame(trial.samples[0])
+        fake = scorer.lens.view(frame)
         scores = scorer.score(fake, scorer.measures.strict() + scorer.measures.of_distributions())
         findings += list({finding.code: finding for finding in find_faults(scorer, fake, scores)}.values())
-        by_split.append({"rank_error": Score(ranking.rank_error(scores), np.nan), **scores})
+        verdicts.append(audit.judge(frame, fake, scores))
+        by_split.append({"rank_error": Score(ranking.rank_error(scores), np.nan), **scores, **verdicts[-1].scores})
 
     # PoR compares whole series, so it comes from the fit on all the data; and so do the costs that a user would meet.
     lens, timed = whole.scorer.lens, trials[len(folds) :] or trials
@@ -265,11 +281,18 @@ def _scored_row(method: Method, trials: list[Trial], folds: list[Fold], whole: F
         {code: [code, text] for code, text in reversed(findings) if 2 * votes[code] >= len(folds)}.values()
     )[::-1]
     sample, known = lens.view(frames[0]), {code for code, _ in row["findings"]}
+    privacy_checks = over_splits(verdicts)
     if lens.is_series:
+        # A replay may show only in the whole series, which is also what a user would share.
+        in_whole = {c.name: c for c in audits[-1].find_copies(frames[0], sample, {}) if c.status == "failed"}
+        privacy_checks = list(({check.name: check for check in privacy_checks} | in_whole).values())
         row["findings"] += [
             list(f) for f in find_long_run_faults(whole.scorer, sample, by_split[0]) if f.code not in known
         ]
-    row["copies"] = any(code == "copy" for code, _ in row["findings"])
+    # The samples are not kept, so their row numbers would be of no use.
+    privacy = PrivacyVerdict([check._replace(rows=()) for check in privacy_checks], {})
+    row["privacy"], row["copies"] = privacy.to_record(), privacy.status == "failed"
+    row["findings"][:0] = [list(finding) for finding in privacy.findings]
     if row["copies"] and not method.control:
         row["status"] = "copies"
     return row, sample

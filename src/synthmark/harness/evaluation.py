@@ -10,10 +10,12 @@ from synthmark.data.columns import Role
 from synthmark.data.layout import Names, find_column
 from synthmark.data.schema import as_frame, prepare
 from synthmark.harness.findings import Finding, find_faults
+from synthmark.harness.privacy import Audit, PrivacyVerdict
 from synthmark.harness.records import Result, describe_data, new_record, number
 from synthmark.harness.scoring import Score, Scorer
 from synthmark.metrics.profiles import plain, profile
 from synthmark.metrics.views import Lens, View
+from synthmark.report import tables
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, seed_from
 
@@ -21,6 +23,37 @@ _DISTINCT_HOLDOUT = 0.75
 
 
 class Evaluation(Result):
+    """What `evaluate` returns: the verdicts on quality and on privacy, and the scores behind them."""
+
+    @property
+    def privacy(self) -> str:
+        """One of "passed", "failed" and "not assessed". `privacy_checks` says why."""
+        return tables.privacy_of(self.record)["status"]
+
+    @property
+    def passed(self) -> bool | None:
+        """False on any finding, of quality or privacy; else None if either was not assessed; else True."""
+        if self.findings:
+            return False
+        return True if self.privacy == tables.quality_of(self.record) == "passed" else None
+
+    @property
+    def privacy_checks(self) -> pd.DataFrame:
+        """By check: its `status`, and the `text` that says what was found or why it was not assessed."""
+        checks = tables.privacy_of(self.record)["checks"]
+        return pd.DataFrame(checks, columns=["check", "status", "text"]).set_index("check")
+
+    @property
+    def copied_rows(self) -> list[int]:
+        """The positions, from 0, of the synthetic rows that were found to copy real ones."""
+        return tables.privacy_of(self.record)["copied_rows"]
+
+    @property
+    def intervals(self) -> pd.DataFrame:
+        """By attack: the `low` and `high` ends of its score's 95% interval."""
+        found = {name: score["interval"] for name, score in self.record["scores"].items() if "interval" in score}
+        return pd.DataFrame.from_dict(found, orient="index", columns=["low", "high"]).rename_axis("metric")
+
     @property
     def scores(self) -> pd.DataFrame:
         """By score: its `value`, and the `reference` that real data gets. `notes` explains every NaN."""
@@ -34,6 +67,7 @@ class Evaluation(Result):
 
     @property
     def findings(self) -> list[Finding]:
+        """The faults of privacy, and then those of quality."""
         return [Finding(*finding) for finding in self.record["findings"]]
 
     def __repr__(self) -> str:
@@ -79,16 +113,19 @@ def evaluate(
         measures.strict() + measures.of_whole_series() + measures.of_distributions() + (measures.slow() if slow else [])
     )
     scores: dict[str, Score] = {}
-    with Progress("Scoring", len(wanted)) as progress:
+    with Progress("Scoring", len(wanted) + 1) as progress:
         for measure in wanted:
             scores |= scorer.score(fake, [measure])
             progress.advance()
-    findings = find_faults(scorer, fake, scores) + _constants_changed(lens, others["synthetic"])
+        privacy = Audit(scorer, frame, others.get("holdout")).judge(others["synthetic"], fake, scores)
+        progress.advance()
+    faults = find_faults(scorer, fake, scores) + _constants_changed(lens, frame, others["synthetic"])
+    findings = privacy.findings + faults
     pictures = profile(lens, {"synthetic": fake})
     for side, points in measures.maps:
         if side is fake:
             pictures["tsne"] = {"sides": dict(zip(("real", "synthetic"), map(plain, points), strict=True))}
-    headline, caveats = _headline(findings, scores, scorer)
+    headline, caveats = _headline(faults, privacy, scores, scorer)
     return Evaluation(
         new_record(
             "evaluation",
@@ -96,15 +133,18 @@ def evaluate(
             | {f"{label}_rows": len(side) for label, side in others.items()},
             seed=seed,
             headline=headline,
-            verdict=[finding.text for finding in findings] + caveats,
+            verdict=[finding.text for finding in findings] + privacy.caveats + caveats,
             findings=[list(finding) for finding in findings],
-            scores={
-                n: {"value": number(s.value), "reference": number(s.reference), "note": s.note}
-                for n, s in scores.items()
-            },
+            privacy=privacy.to_record(),
+            scores={name: _score_record(score) for name, score in (scores | privacy.scores).items()},
             pictures=pictures,
         )
     )
+
+
+def _score_record(score: Score) -> dict[str, Any]:
+    record: dict[str, Any] = {"value": number(score.value), "reference": number(score.reference), "note": score.note}
+    return record | ({"interval": list(score.interval)} if score.interval else {})
 
 
 def target_feature(lens: Lens, frame: pd.DataFrame, target: Hashable) -> int | None:
@@ -141,7 +181,7 @@ def _view(lens: Lens, frame: pd.DataFrame, label: str) -> View:
     return view
 
 
-def _constants_changed(lens: Lens, synthetic: pd.DataFrame) -> list[Finding]:
+def _constants_changed(lens: Lens, real: pd.DataFrame, synthetic: pd.DataFrame) -> list[Finding]:
     """The scores leave constant and empty columns out, so they get this one check."""
     changed = []
     for column in lens.schema.columns:
@@ -157,7 +197,10 @@ def _constants_changed(lens: Lens, synthetic: pd.DataFrame) -> list[Finding]:
     ] * bool(changed)
 
 
-def _headline(findings: list[Finding], scores: dict[str, Score], scorer: Scorer) -> tuple[str, list[str]]:
+def _headline(
+    faults: list[Finding], privacy: PrivacyVerdict, scores: dict[str, Score], scorer: Scorer
+) -> tuple[str, list[str]]:
+    """One sentence on quality and one on privacy, and what to bear in mind about the detector."""
     detector, caveats = scores["detector_auc"], []
     blind = detector.reference > _DISTINCT_HOLDOUT and scorer.holdout is not None
     if blind:
@@ -165,10 +208,16 @@ def _headline(findings: list[Finding], scores: dict[str, Score], scorer: Scorer)
             f"A detector tells the holdout from the real data too (AUC {detector.reference:.2f}), so its verdict means "
             "little here. Hold out random rows, blocks or entities, not one stretch."
         )
-    if findings:
-        return (f"The synthetic data has {len(findings)} {'fault' if len(findings) == 1 else 'faults'}.", caveats)
-    if np.isnan(detector.value):
-        return "There is too little data for a verdict.", [detector.note, *caveats]
-    if not blind:
-        caveats.append(f"A detector gets an AUC of {detector.value:.2f}, where 0.5 is chance.")
-    return "The synthetic data passes: no fault was found.", caveats
+    if faults:
+        quality = f"The synthetic data has {len(faults)} {'fault' if len(faults) == 1 else 'faults'} of quality."
+    elif np.isnan(detector.value):
+        quality = "There is too little data for a verdict on quality."
+        caveats.insert(0, detector.note)
+    else:
+        is_leaking = privacy.status == "failed"
+        quality = "No fault of quality was found." if is_leaking else "The synthetic data passes on quality."
+        if not blind:
+            caveats.append(f"A detector gets an AUC of {detector.value:.2f}, where 0.5 is chance.")
+    if privacy.status == "failed":
+        return f"Privacy failed. {quality}", caveats
+    return f"{quality} Privacy {'passed' if privacy.status == 'passed' else 'was not assessed'}.", caveats

@@ -1,4 +1,4 @@
-"""Looks for the faults that scores can hide, and names each in plain words."""
+"""Looks for the faults of quality that scores can hide, and names each in plain words."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,6 @@ def find_faults(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> li
         return []
     checks = [
         _collapse,
-        _copying,
         _flat,
         _steps,
         _time_order,
@@ -49,18 +48,13 @@ def find_long_run_faults(scorer: Scorer, synthetic: View, scores: dict[str, Scor
     return [Finding(code, f"Over a whole run, {text[0].lower()}{text[1:]}") for code, text in found]
 
 
-def copies_real_data(score: Score, items: int) -> bool:
-    chance = 0.0 if np.isnan(score.reference) else score.reference
-    return score.value > chance + max(0.1 * (1 - chance), 3 * np.sqrt(2 * max(chance, 0.01) * (1 - chance) / items))
-
-
-def _listed(names: Iterable[object]) -> str:
+def listed(names: Iterable[object]) -> str:
     texts = [str(name) for name in names]
     return ", ".join(texts[:4]) + (f" and {len(texts) - 4} more" if len(texts) > 4 else "")
 
 
 def _named(scorer: Scorer, features: Iterable[int]) -> str:
-    return _listed(repr(scorer.lens.features[j].name) for j in features)
+    return listed(repr(scorer.lens.features[j].name) for j in features)
 
 
 def _against(score: Score, style: str = ".0%") -> str:
@@ -70,34 +64,6 @@ def _against(score: Score, style: str = ".0%") -> str:
 def _chance(first: int, second: int) -> float:
     """The Kolmogorov-Smirnov distance that two samples of one source pass once in 10,000 times."""
     return 2.2 * np.sqrt(1 / max(first, 1) + 1 / max(second, 1))
-
-
-def _copying(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterator[Finding]:
-    items, share, nearer = (
-        "windows" if scorer.lens.is_series else "rows",
-        scores["copy_share"],
-        scores["nearer_to_training"],
-    )
-    count = max(min(len(synthetic), len(scorer.real) // 2) // scorer.lens.window, 1)
-    if copies_real_data(share, count):
-        exact = scores["exact_copy_share"].value
-        how = (
-            "exact copies"
-            if exact > 0.9 * share.value
-            else "near copies"
-            if exact < 0.1 * share.value
-            else "exact or near copies"
-        )
-        extent = "largely" if share.value > 0.5 else "partly"
-        yield Finding(
-            "copy", f"It is {extent} a copy: {share.value:.0%} of its {items} are {how} of real ones{_against(share)}."
-        )
-    elif nearer.value > 0.5 + max(0.25 if scorer.lens.is_series else 0.1, 1.5 / np.sqrt(count)):
-        yield Finding(
-            "memorised",
-            f"It stays close to its training data: {nearer.value:.0%} of its {items} are nearer to that than to "
-            "held-out data.",
-        )
 
 
 def _collapse(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterator[Finding]:
@@ -184,7 +150,7 @@ def _entities(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iter
             "truncated", f"Its curves are truncated: a typical entity has {got:,.0f} rows (real data: {typical:,.0f})."
         )
     elif differs:
-        yield Finding("entities", f"Whole entities differ from the real ones in {_listed(map(repr, differs))}.")
+        yield Finding("entities", f"Whole entities differ from the real ones in {listed(map(repr, differs))}.")
 
 
 def _links(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterator[Finding]:
@@ -226,7 +192,7 @@ def _lost_classes(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> 
             gone = levels[unlikely & ~np.isin(levels, synthetic.values[:, j])]
             lost += [f"{label!r} of {feature.name!r}" for label in feature.column.decode(gone).tolist()]
     if lost:
-        yield Finding("lost class", f"A class is lost, though it is not too rare to expect: {_listed(lost)}.")
+        yield Finding("lost class", f"A class is lost, though it is not too rare to expect: {listed(lost)}.")
 
 
 def _shapes(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterator[Finding]:
@@ -259,7 +225,7 @@ def _rules(scorer: Scorer, synthetic: View, scores: dict[str, Score]) -> Iterato
         broken = scorer.measures.rules.broken(synthetic.encoded)
         commonest = sorted(broken, key=lambda rule: -broken[rule].sum())
         yield Finding(
-            "invalid", f"{1 - validity.value:.0%} of its rows break a rule that real rows keep: {_listed(commonest)}."
+            "invalid", f"{1 - validity.value:.0%} of its rows break a rule that real rows keep: {listed(commonest)}."
         )
 
 

@@ -20,6 +20,7 @@ class Fold(NamedTuple):
     frame: pd.DataFrame
     layout: dict[str, Any]
     scorer: Scorer
+    holdout: pd.DataFrame | None = None
 
 
 def layout_of(data: Encoded) -> dict[str, Any]:
@@ -53,4 +54,4 @@ def split_in_half(
         target_feature(lens, training, target) if varies else None,
         int(rng.integers(2**31)),
     )
-    return Fold(training, layout, scorer)
+    return Fold(training, layout, scorer, frame[held])

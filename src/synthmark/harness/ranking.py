@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from synthmark.harness.scoring import Score
+from synthmark.report.tables import privacy_of
 
 NEGLIGIBLE = 0.01
 
@@ -45,7 +46,7 @@ def least_difference(errors: list[list[float]]) -> float:
 
 
 def ranked(rows: list[Row]) -> list[Row]:
-    """Methods that may be best come first, then those that copy, the controls, and those with no result."""
+    """Methods that may be best come first, then those that fail privacy, the controls, and those with no result."""
     order = ["ok", "copies", "control", "failed", "skipped"]
     return sorted(rows, key=lambda row: (order.index(row["status"]), row["scores"].get("rank_error") or 0))
 
@@ -53,7 +54,7 @@ def ranked(rows: list[Row]) -> list[Row]:
 def verdict(rows: list[Row]) -> tuple[str | None, str, list[str]]:
     """The best method, a headline and its supporting sentences, from ranked rows."""
     candidates = [row for row in rows if row["status"] == "ok"]
-    lines = [f"{row['name']} copies real data, so it cannot be best." for row in rows if row["status"] == "copies"]
+    lines = [f"{row['name']} fails privacy, so it cannot be best." for row in rows if row["status"] == "copies"]
     lines += [
         f"{row['name']} {'was skipped' if row['status'] == 'skipped' else 'failed'}: {row['reason']}"
         for row in rows
@@ -80,6 +81,10 @@ def verdict(rows: list[Row]) -> tuple[str | None, str, list[str]]:
     )
     if tied:
         faults.insert(0, f"It cannot be told apart from {', '.join(tied)} on {len(errors)} split(s).")
+    privacy = privacy_of(best)
+    if privacy["status"] == "passed":
+        faults.append("It passed the checks of privacy.")
+    faults += dict.fromkeys(check["text"] for check in privacy["checks"] if check["status"] == "not assessed")
     if ahead:
         faults.append(f"It scores worse than the control {' and the control '.join(ahead)}.")
     return name, headline, faults + lines

@@ -17,6 +17,7 @@ class Score(NamedTuple):
     value: float
     reference: float
     note: str = ""
+    interval: tuple[float, float] | None = None  # 95%
 
 
 class Scorer:

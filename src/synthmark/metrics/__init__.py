@@ -5,6 +5,7 @@
 
 from synthmark.kernels import mmd, por, prdc
 from synthmark.metrics.applicability import NotApplicable
+from synthmark.metrics.attacks import membership_auc
 from synthmark.metrics.columns import column_statistics, jensen_shannon, percentage_variation, shape_error, trend_error
 from synthmark.metrics.copies import copy_share, nearer_to_training
 from synthmark.metrics.learners import detector_auc, train_synthetic_test_real
@@ -26,6 +27,7 @@ __all__ = [
     "jensen_shannon",
     "map_dunn",
     "map_silhouette",
+    "membership_auc",
     "mmd",
     "nearer_to_training",
     "pca_map",

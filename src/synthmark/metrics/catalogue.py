@@ -19,6 +19,15 @@ CATALOGUE = {
     "nearer_to_training": Entry(
         "Nearer to training", "The share nearer to training than to held-out data. 0.5 is ideal; more is memorising."
     ),
+    "membership_auc": Entry(
+        "Membership AUC", "How well an attacker tells who was in the training data: 0.5 is not at all, and 1 is always."
+    ),
+    "membership_auc_unusual": Entry("Membership AUC, unusual", "The same, on the most unusual tenth of the subjects."),
+    "attribute_inference": Entry(
+        "Attribute inference",
+        "The share of training subjects' cells that an attacker guesses from their other columns. Only what is above "
+        "the share for held-out subjects is a leak.",
+    ),
     "shape_error": Entry(
         "Shape error %", "How far each column's distribution is from the real one. Lower is better.", 2
     ),

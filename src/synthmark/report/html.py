@@ -74,13 +74,19 @@ def render(record: Record) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
+    verdicts = {}
+    if record["type"] == "evaluation":
+        verdicts = {"Quality": tables.quality_of(record), "Privacy": tables.privacy_of(record)["status"]}
     with house_style():
         return environment.get_template("page.html").render(
-            record=record, sections=list(sections(record)), data_uri=data_uri
+            record=record, verdicts=verdicts, sections=list(sections(record)), data_uri=data_uri
         )
 
 
 def _evaluation(record: Record) -> Iterator[Section]:
+    if tables.privacy_of(record)["checks"]:
+        how = "Privacy is passed only if every check is. These checks can find a leak, but cannot prove there is none."
+        yield Section("Privacy", how, tables.privacy_checks(record))
     basis = "the holdout" if "holdout_rows" in record["data"] else "one part of the real data, against another,"
     yield Section(
         "Scores",
@@ -111,10 +117,12 @@ def _comparison(record: Record) -> Iterator[Section]:
     )
     yield from board("Leaderboard", how, tables.STRICT + tables.COSTS)
     if tables.with_values(record, ["rank_error"]):
-        how = "Lower is better, and left is quicker. Grey points are controls, or methods that copy."
+        how = "Lower is better, and left is quicker. Grey points are controls, or methods that fail privacy."
         yield Section("Quality against time", how, figure=figures.quality_against_time(record))
         yield from _pictures(record["pictures"])
     yield Section("Faults", "What was found in at least half the splits.", tables.faults(record))
+    how = "What an attacker learns from each method's output. A method that fails privacy is never best."
+    yield from board("Attacks", how, tables.PRIVACY)
     how = (
         "From one more fit, on all the data. The real row holds one half of the data against the other. These do "
         "not set the order."

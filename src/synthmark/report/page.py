@@ -8,7 +8,7 @@ Record = dict[str, Any]
 class Table(NamedTuple):
     headings: list[str]
     rows: list[list[str]]
-    styles: dict[int, str] | None = None  # by row: "best", "muted" or "reference"
+    styles: dict[int, str] | None = None  # by row: "best", "failed", "muted" or "reference"
     text_columns: tuple[int, ...] = (0,)
 
 
