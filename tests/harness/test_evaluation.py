@@ -49,7 +49,9 @@ TABLE_FAULTS = {
 def test_faults_in_a_table(fault, holdout):
     code, words, plant = TABLE_FAULTS[fault]
     real = with_rare_class(0)
-    result = sm.evaluate(real, of_other_people(plant(real, with_rare_class(1))), with_rare_class(2) if holdout else None)
+    result = sm.evaluate(
+        real, of_other_people(plant(real, with_rare_class(1))), with_rare_class(2) if holdout else None
+    )
     assert code in codes(result)
     assert words in result.verdict
     assert ("copy" in codes(result)) == (code == "copy")

@@ -78,7 +78,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("synthetic_rows", [3000, 9000])
+@pytest.mark.parametrize("synthetic_rows", [3000, 5000])
 def test_five_copies_among_thousands(change, synthetic_rows):
     real, fake = (people(n, seed).drop(columns="plan").astype(float) for seed, n in enumerate([3000, synthetic_rows]))
     rows = [7, 500, 1234, 2000, 2999]

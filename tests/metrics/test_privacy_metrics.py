@@ -98,7 +98,7 @@ def test_a_replay_is_found_at_its_shift(rng):
 
 @pytest.mark.parametrize("steps", [80, 300, 1500])
 def test_independent_series_are_no_replays(steps, rng):
-    wave = 5 * np.sign(np.sin(np.arange(steps) / 2)) + (np.arange(steps) / steps * 9) ** 2
+    wave = 5 * (np.arange(steps) % 7 < 5) + (np.arange(steps) / steps * 9) ** 2
     kinds = [
         lambda: rng.normal(size=steps).cumsum(),
         lambda: wave + rng.normal(0, 0.3, steps),

@@ -1,32 +1,36 @@
 """Whether a synthetic series replays the changes of a real one, at any shift, level and scale.
 
-Any faithful series follows the real trend and cycles. So a trend is filtered out first, and a match counts only if it
-is far better than the match with other parts of the real series, which share its cycles.
+Any faithful series follows the real trend and cycles. So the trend and the strongest cycle are filtered out first, and
+a match counts only if it is far better than that with other parts of the real series, which share any further cycles.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, stats
+from scipy import fft, ndimage, stats
 
 from synthmark.data import splits
 from synthmark.data.gaps import bridge
 from synthmark.kernels.checks import Floats
 from synthmark.metrics.matches import RATIO_LEVELS, distance_ratios, excess_matches
 
-# The share of what other shifts leave unexplained that the best shift must explain. The real calendar means and
-# trend, put together, explain up to 0.4.
+# The share of what other shifts leave unexplained that the best shift must explain. Below a half, the
+# synthetic changes are mostly fresh ones.
 REPLAY_SHARE = 0.5
-# In standard errors. The best of a million independent shifts is about five above the rest.
+# Where other shifts explain nearly all, what is left is too little to judge by.
+REPLAY_GAP = 0.15
+# The correlation must pass that gap by this many standard errors, since it is the best of thousands of shifts.
 REPLAY_MARGIN = 4.0
 # A correlation of fewer changes says too little.
 MIN_CHANGES = 30
-# What changes more slowly than over a sixtieth of the series is its trend, which may be kept.
-MIN_SPANS = 60
+# What changes more slowly than over a 45th of the series is its trend, which may be kept.
+MIN_SPANS = 45
 
 # An autoregression of this order predicts, and so removes, a smooth trend and a slow cycle.
 _ORDER = 3
+# The slope of the trend is the mean of the changes over this many spans.
+_DRIFT_SPANS = 9
 # Shifts must keep this share of the shorter series, which allows one period of a cycle that comes twice.
 _MIN_OVERLAP = 0.4
 # Means over many steps change slowly, so four points to a span find their best shift.
@@ -61,13 +65,38 @@ def find_replay(real: list[Floats], synthetic: list[Floats]) -> Replay | None:
     Replay or None
         The shortest span at which it does.
     """
+    period = _period(real, synthetic)
+    real, synthetic = ([_without_cycle(bridge(run), period) for run in runs] for runs in (real, synthetic))
     sides = [real, synthetic, *([_other_runs(real)] if len(real) > 1 else [])]
-    joined = [(np.concatenate([bridge(run) for run in runs]), np.array([len(run) for run in runs])) for runs in sides]
+    joined = [_joined(runs) for runs in sides]
     for span in _spans(min(len(values) for values, _ in joined)):
         replay = _replay_at(span, *(_innovations(values, lengths, span) for values, lengths in joined))
         if replay is not None:
             return replay
     return None
+
+
+def _joined(runs: list[Floats]) -> tuple[Floats, np.ndarray]:
+    return np.concatenate([bridge(run) for run in runs]), np.array([len(run) for run in runs])
+
+
+def _period(real: list[Floats], synthetic: list[Floats]) -> int:
+    """The shift at which the real changes best repeat, or 0 if they have no cycle that comes three times."""
+    longest = min(np.median([len(run) for run in runs]) for runs in (real, synthetic)) / 3
+    innovations = _innovations(*_joined(real), span=1)
+    if not innovations.any():
+        return 0
+    shifts, correlations, overlaps = _cross_correlation(innovations, innovations)
+    evidence = np.where((shifts > 1) & (shifts <= longest), correlations * np.sqrt(overlaps), 0)
+    best = np.argmax(evidence)
+    return int(shifts[best]) if evidence[best] > REPLAY_MARGIN / np.sqrt(len(innovations)) else 0
+
+
+def _without_cycle(run: Floats, period: int) -> Floats:
+    """The seasonal differences. A run too short to have any is one zero."""
+    if not period:
+        return run
+    return run[period:] - run[:-period] if len(run) > period else np.zeros(1)
 
 
 def _spans(steps: int) -> Iterator[int]:
@@ -109,12 +138,17 @@ def _innovations(values: Floats, lengths: np.ndarray, span: int) -> Floats:
     usable = (runs[starts] == runs[starts + reach - 1]) & (np.abs(changes[:, -1]) > rounding)
     if np.count_nonzero(usable) < MIN_CHANGES:
         return innovations
-    changes = changes[usable] - changes[usable].mean(axis=0)
+    changes = _without_drift(changes[usable], _DRIFT_SPANS * span // _stride(span))
     earlier, last = changes[:, :-1], changes[:, -1]
     residuals = last - earlier @ np.linalg.lstsq(earlier, last)[0]
     if residuals.std() > rounding:
         innovations[usable] = stats.rankdata(residuals) / (len(residuals) + 1) - 0.5
     return innovations
+
+
+def _without_drift(changes: Floats, points: int) -> Floats:
+    """Less their moving mean, which is the slope of the trend."""
+    return changes - ndimage.uniform_filter1d(changes, points, axis=0)
 
 
 def _replay_at(span: int, real: Floats, synthetic: Floats, other_runs: Floats | None = None) -> Replay | None:
@@ -132,8 +166,8 @@ def _replay_at(span: int, real: Floats, synthetic: Floats, other_runs: Floats | 
     # Fisher's transform gives a correlation the same standard error at any value.
     error = 1 / np.sqrt(changes * overlaps[best])
     at_least = np.tanh(np.arctanh(min(correlations[best], 1 - _ROUNDING)) - REPLAY_MARGIN * error)
-    explains_more = 1 - correlations[best] < (1 - REPLAY_SHARE) * (1 - elsewhere) - _ROUNDING
-    if not (explains_more and at_least > elsewhere - 2 * error * (1 - elsewhere**2)):
+    explains_more = correlations[best] - elsewhere > max(REPLAY_SHARE * (1 - elsewhere), REPLAY_GAP)
+    if not (explains_more and at_least > REPLAY_GAP):
         return None
     return Replay(float(correlations[best]), elsewhere, span, int(shifts[best]) * _stride(span))
 
