@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import synthmark as sm
-from synthmark.data.schema import prepare
+from synthmark.data.inference import prepare
 from synthmark.harness.folds import split_in_half
 
 TABLE_SCORES = ["detector_auc", "nearer_to_training", "shape_error", "trend_error"]

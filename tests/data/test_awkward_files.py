@@ -10,7 +10,7 @@ import pytest
 
 import synthmark as sm
 from synthmark.data import limits
-from synthmark.data.schema import prepare
+from synthmark.data.inference import prepare
 
 _rng = np.random.default_rng(0)
 LOG = pd.DataFrame(

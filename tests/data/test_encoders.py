@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from synthmark.data.encoders import Coded, Modes, Periodic, Quantile, TableEncoder
-from synthmark.data.schema import prepare
+from synthmark.data.inference import prepare
 from tests import samples
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import synthmark as sm
 from synthmark.data import gaps, model_file
+from synthmark.data.inference import prepare
 from synthmark.data.layout import Layout
-from synthmark.data.schema import prepare
 from tests import samples
 
 

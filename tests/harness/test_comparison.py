@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import synthmark as sm
-from synthmark.data.schema import prepare
+from synthmark.data.inference import prepare
 from synthmark.harness import comparison, ranking
 from synthmark.harness.folds import split_in_half
 from tests import samples

@@ -104,7 +104,7 @@ def evaluate(
     reading: ReadingOptions,
 ) -> None:
     """Score synthetic data: is it faithful, useful and not a copy?"""
-    from synthmark.data.schema import prepare
+    from synthmark.data.inference import prepare
     from synthmark.report import tables
 
     with reporting_to([output], [real, synthetic, holdout]):

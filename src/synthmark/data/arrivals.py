@@ -15,6 +15,7 @@ from synthmark.kernels.checks import Floats
 
 _HOUR = 3600.0
 _STRAYS = 0.001  # of the events, at either end
+_ECHO_SHARE = 0.95  # of rows; the noise on lone dates moves a few into another month
 _CALENDAR = ("year", "quarter", "month", "day", "day_of_year", "day_of_week", "hour", "minute")
 
 
@@ -142,7 +143,9 @@ def _find_echoes(values: Floats, columns: list[Column], wall: Floats) -> list[tu
     echoes, step = {}, max(len(values) // 2000, 1)
     for part in _CALENDAR:
         gaps = values[::step] - _calendar_part(wall[::step], part)[:, None]
-        for j in np.flatnonzero((gaps == gaps[0]).all(axis=0) & (np.abs(gaps[0]) <= 1)).tolist():
-            if columns[j].role == "number" and np.ptp(values[::step, j]) > 0:
-                echoes[j] = (j, part, float(gaps[0, j]))
+        usual = np.median(gaps, axis=0)
+        is_echo = (np.mean(gaps == usual, axis=0) >= _ECHO_SHARE) & (np.abs(usual) <= 1)
+        for j in np.flatnonzero(is_echo).tolist():
+            if columns[j].role == "number" and np.mean(values[::step, j] == np.median(values[::step, j])) < _ECHO_SHARE:
+                echoes[j] = (j, part, float(usual[j]))
     return list(echoes.values())

@@ -50,7 +50,7 @@ class Clock:
         if self.calendar == "day":
             days = day + count * round(self.steps[run] / DAY)
         elif self.calendar == "weekday":
-            days = np.busday_offset(day, count)
+            days = np.busday_offset(day, count, roll="forward")
         else:
             months = day.astype("M8[M]") + count * round(self.steps[run] / _MONTH)
             last = (months + 1).astype("M8[D]") - 1

@@ -1,6 +1,5 @@
 """What one column holds, and its way to float64 and back. Categories become codes, and times seconds."""
 
-import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -16,18 +15,17 @@ from synthmark.data.limits import EXACT_INTEGERS, MAX_CATEGORIES
 from synthmark.data.numerals import refuse_unread_numbers
 from synthmark.kernels.checks import Floats
 
-Role = Literal["number", "time", "category", "identifier"]
+Role = Literal["number", "time", "category", "identifier", "drop"]
+STAND_IN_PREFIX = "synthetic-"
 
+_SPARSEST_COUNT = 5  # the largest key over the number of keys
 _TICKS = [86_400 * 10**9, 3600 * 10**9, 60 * 10**9, 10**9, 10**6, 10**3, 1]  # in nanoseconds
 _ROWS_OF_A_SLOT = 3  # times of day that each have this many rows are labels, as the hours beside a date are
-_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|iban|e-?mail|phone|passport)$|^index$)|[a-z](Id|ID)$")
-_NUMBERED_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|code|account|mrn)($|[\W_])|^column_1$")
-_PERSONAL_NAME = re.compile(r"(?i)name$|address|e-?mail|phone|comment|note")
 
 
 @dataclass
 class Column:
-    """Plain data, so that it can be saved as JSON. An identifier's values are not in it."""
+    """Plain data, to be saved as JSON. It holds only what may be released: real values may lie outside."""
 
     name: Hashable
     role: Role
@@ -39,29 +37,40 @@ class Column:
     categories: list[Any] = field(default_factory=list)
     levels: list[Any] | None = None  # of a pandas Categorical, seen or not
     ordered: bool = False
-    origin: int = 0  # nanoseconds for a time; for an integer identifier, the first placeholder
+    origin: int = 0  # nanoseconds for a time; where stand-ins are numbers, the first one
     tick: int = 1  # a time's resolution, in nanoseconds
     zone: str | None = None
     spelling: str | None = None  # of a time that is held as text
     cast: Cast | None = None  # from `dtype` to the column's own, where that is a rarer one
     base: int = 0  # a round number that is taken off integers too large for float64
     open_end: str | None = None  # such as 9999-12-31, which is encoded as missing
+    rare_counts: list[list[int]] = field(default_factory=list)  # of withheld labels: [rows, labels with so many]
+    text_offset: int = 0  # stand-ins that are text count from here
+    counts_rows: bool = False  # an identifier that only counts 1, 2, 3, and so says nothing
 
     @property
     def varies(self) -> bool:
         """Whether a generator has anything to model."""
-        return self.role != "identifier" and (self.low < self.high or 0 < self.missing < 1)
+        return self.role not in ("identifier", "drop") and (self.low < self.high or 0 < self.missing < 1)
+
+    @property
+    def pooled_code(self) -> int | None:
+        """The one code of all withheld labels, and of their stand-ins."""
+        return len(self.categories) if self.rare_counts else None
 
     @property
     def is_duration(self) -> bool:
         return self.dtype.startswith(("timedelta", "duration"))
 
-    def encode(self, values: pd.Series) -> Floats:
-        """NaN where missing. Categories that the real column lacks get codes past its own."""
+    def plain(self, values: pd.Series) -> pd.Series:
+        """The values in a common dtype, and with a date that means "no end yet" as missing."""
         if self.cast or self.role in ("number", "time"):
             values, _ = to_plain(values)
-        if self.open_end:
-            values = values.mask(open_ends(values))
+        return values.mask(open_ends(values)) if self.open_end else values
+
+    def encode(self, values: pd.Series) -> Floats:
+        """NaN where missing. Labels that the column does not list get the pooled code, or else codes past its own."""
+        values = self.plain(values)
         if self.role == "number":
             return minus(values, self.base) if self.base else pd.to_numeric(values).to_numpy(float, na_value=np.nan)
         if self.role == "time":
@@ -69,7 +78,7 @@ class Column:
             return np.where(values.isna(), np.nan, (counts - self.origin) / 1e9)
         codes, seen = pd.factorize(values)
         known = pd.Index(self.categories, dtype=object).get_indexer(pd.Index(seen, dtype=object))
-        known[known < 0] = len(self.categories) + np.arange((known < 0).sum())
+        known[known < 0] = len(self.categories) + (0 if self.rare_counts else np.arange((known < 0).sum()))
         return np.append(known, np.nan)[codes]
 
     def snap(self, values: Floats) -> Floats:
@@ -124,12 +133,37 @@ class Column:
         if types.is_numeric_dtype(self.dtype):
             return from_plain(whole_numbers(numbers + self.origin, self.dtype), self.cast)
         distinct, positions = np.unique(numbers, return_inverse=True)
-        labels = np.array([f"synthetic-{number + 1}" for number in distinct.tolist()], object)
+        labels = np.array([f"{STAND_IN_PREFIX}{number + 1}" for number in distinct.tolist()], object)
         return from_plain(pd.Series(labels[positions], dtype=object).astype(self.dtype), self.cast)
 
+    def spread_stand_ins(self, codes: Floats, spells: np.ndarray, rng: np.random.Generator) -> Floats:
+        """Parts the pooled code into one for each stand-in, as often as the withheld labels came.
+
+        Rows with one number in `spells` get the same stand-in.
+        """
+        pooled = np.flatnonzero(codes == len(self.categories))
+        distinct, spell_of_row = np.unique(spells[pooled], return_inverse=True)
+        sizes, how_many = np.array(self.rare_counts).T
+        ends = np.cumsum(np.repeat(sizes, how_many))
+        points = (rng.permutation(len(distinct)) + rng.random()) * ends[-1] / max(len(distinct), 1)
+        codes = codes.copy()
+        codes[pooled] += np.searchsorted(ends, points, "right")[spell_of_row]
+        return codes
+
+    def _stand_ins(self) -> list[Any]:
+        count = sum(how_many for _, how_many in self.rare_counts)
+        if count and self.categories and isinstance(self.categories[0], bool | np.bool_):
+            return self.categories[:1] * count  # there is no third truth value
+        if self.origin:
+            return list(range(self.origin, self.origin + count))
+        return [f"{STAND_IN_PREFIX}{self.text_offset + number + 1}" for number in range(count)]
+
     def _decode_categories(self, codes: np.ndarray) -> pd.Series:
-        dtype = self.dtype if self.levels is None else pd.CategoricalDtype(self.levels, self.ordered)
-        distinct = pd.Series(self.categories, dtype=object).astype(dtype)
+        stand_ins = self._stand_ins()
+        dtype = self.dtype
+        if self.levels is not None:
+            dtype = pd.CategoricalDtype(list(dict.fromkeys(self.levels + stand_ins)), self.ordered)
+        distinct = pd.Series(self.categories + stand_ins, dtype=object).astype(dtype)
         return pd.Series(distinct.array.take(codes, allow_fill=bool((codes < 0).any())), dtype=distinct.dtype)
 
     def _as_times(self, values: pd.Series) -> pd.Series:
@@ -158,7 +192,12 @@ def _nanoseconds(times: pd.Series) -> np.ndarray:
 
 
 def describe(values: pd.Series, role: Role | None = None) -> Column:
-    """Reads a column's role, range and resolution from its values. `role` overrides the guess."""
+    """Reads a column's role, range and resolution from its values. `role` overrides the guess.
+
+    Whether a column is an identifier, and which labels it keeps, depend on the rest of the table; see `prepare`.
+    """
+    if role == "drop":
+        return Column(values.name, role, "object", 0.0)
     cast, open_end = None, None
     if role != "category" or not types.is_object_dtype(values):  # labels may be any objects
         values, cast = to_plain(values)
@@ -181,43 +220,28 @@ def describe(values: pd.Series, role: Role | None = None) -> Column:
         refuse_unread_numbers(present)
     if times is not None:
         _describe_times(column, times)
-    elif role == "identifier" or (role is None and _is_identifier(present, numeric)):
+    elif role == "identifier":
         _describe_identifier(column, present, numeric)
     elif numeric and role != "category" and (role or not _holds_long_codes(present)):
         _describe_numbers(column, present)
     elif role in ("number", "time"):
         raise ValueError(f"column {values.name!r} holds text, such as {present.iloc[0]!r}, not a {role}")
-    else:
-        _describe_categories(column, present)
     return column
 
 
-def _is_identifier(present: pd.Series, numeric: bool) -> bool:
-    name, rows = str(present.name), len(present)
-    keyed = _KEY_NAME.search(name) is not None
-    if rows < 3 or present.dtype.kind == "b" or (numeric and not keyed and present.dtype.kind not in "iu"):
-        return False
-    try:
-        counts = present.value_counts().to_numpy()
-    except TypeError:
-        raise ValueError(f"column {name!r} holds lists or other containers; give each cell one value") from None
-    distinct, lone = int(np.count_nonzero(counts)), int(np.count_nonzero(counts == 1))
-    if numeric:
-        if keyed:
-            return bool((present % 1 == 0).all()) and (distinct == rows or distinct > 20)
-        return distinct > max(20, 0.9 * rows) and present.min() >= 10**4 and _NUMBERED_NAME.search(name) is not None
-    if distinct == rows or (distinct > 20 and (keyed or distinct > 0.3 * rows)):
-        return True
-    if lone > max(20, 0.01 * rows, 0.8 * distinct):  # free text among a few stock answers
-        return True
-    return bool(distinct > max(20, 0.05 * rows) and _PERSONAL_NAME.search(name))
+def first_stand_in(largest: float) -> int:
+    """A power of ten past every real key, which tells little about them."""
+    above = 10 ** len(str(max(int(largest), 1)))
+    return above if above <= 10**18 else 1
 
 
 def _describe_identifier(column: Column, present: pd.Series, numeric: bool) -> None:
-    column.role = "identifier"
     if numeric and len(present):
-        above = 10 ** len(str(max(int(present.max()), 1)))  # past every real key, and tells little about them
-        column.origin = above if above <= 10**18 else 1
+        distinct = pd.to_numeric(pd.Series(present.unique()))
+        # A part of the rows, such as a training half, leaves holes in the count.
+        starts_low = 0 <= distinct.min() <= 2 * _SPARSEST_COUNT
+        column.counts_rows = bool(starts_low and distinct.max() <= _SPARSEST_COUNT * len(distinct))
+        column.origin = int(distinct.min() > 0) if column.counts_rows else first_stand_in(distinct.max())
     elif present.dtype.kind in "bmM":
         column.dtype, column.cast = "object", None
 
@@ -314,16 +338,3 @@ def _decimals(x: Floats, precision: type) -> int | None:
         if all((np.round(part, decimals).astype(precision) == part).all() for part in (x[:100], x)):
             return decimals
     return None
-
-
-def _describe_categories(column: Column, present: pd.Series) -> None:
-    distinct = present.drop_duplicates()
-    if len(distinct) > MAX_CATEGORIES:
-        raise ValueError(
-            f"column {column.name!r} has {len(distinct):,} categories, past the limit of {MAX_CATEGORIES:,}; "
-            "give it the role identifier (--role COL=identifier)"
-        )
-    column.categories, column.decimals = distinct.tolist(), 0
-    column.high = float(max(len(column.categories) - 1, 0))
-    if isinstance(present.dtype, pd.CategoricalDtype):
-        column.levels, column.ordered = present.cat.categories.tolist(), bool(present.cat.ordered)

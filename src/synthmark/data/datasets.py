@@ -10,7 +10,7 @@ import pandas as pd
 
 from synthmark.data.files import FilePath, read
 from synthmark.data.gaps import bridge
-from synthmark.data.schema import prepare
+from synthmark.data.inference import prepare
 from synthmark.kernels import simulate_arima
 from synthmark.kernels.checks import Floats
 

@@ -30,7 +30,7 @@ class Tally(NamedTuple):
         tallies = {}
         for j, column in enumerate(columns):
             if column.role != "time" and column.decimals == 0:
-                tally = cls(*np.unique(values[:, j], return_counts=True))
+                tally = cls(*np.unique(column.snap(values[:, j]), return_counts=True))
                 if len(tally.levels) <= min(MAX_LEVELS, len(values) // (1 if column.role == "category" else 10)):
                     tallies[j] = tally
         return tallies

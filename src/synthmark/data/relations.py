@@ -1,5 +1,6 @@
 """Relations between columns that hold in every real row, found without being declared."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
@@ -12,6 +13,8 @@ from synthmark.kernels.checks import Floats
 _PROBE_ROWS = 200
 _EVIDENCE = 15  # rows that would break a relation by chance, had it not been one
 _MAX_KEYS = 5000
+
+SharedValues = Callable[[Floats], Floats]  # of a column's values, those that enough subjects share
 
 
 def offset(column: Column) -> float:
@@ -39,6 +42,7 @@ class Lookup:
     value: int
     keys: Floats  # sorted
     values: Floats
+    partial: bool = False  # whether some real keys are withheld, and so settle nothing here
 
     def value_for(self, keys: Floats) -> Floats:
         """The value of each key, or of the next known one."""
@@ -82,8 +86,13 @@ class Relations:
     sums: list[Sum]
 
     @classmethod
-    def find(cls, values: Floats, columns: list[Column]) -> "Relations":
-        return cls(find_orders(values, columns), find_lookups(values, columns), find_sums(values, columns))
+    def find(cls, values: Floats, columns: list[Column], shared_values: SharedValues | None = None) -> "Relations":
+        """With `shared_values`, a lookup lists only the keys that may be released."""
+        lookups = find_lookups(values, columns)
+        if shared_values is not None:
+            lookups = [_released(lookup, values, columns, shared_values) for lookup in lookups]
+        lookups = [lookup for lookup in lookups if len(lookup.keys)]
+        return cls(find_orders(values, columns), lookups, find_sums(values, columns))
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Relations":
@@ -92,6 +101,12 @@ class Relations:
             [Lookup(**lookup) for lookup in state["lookups"]],
             [Sum(**total) for total in state["sums"]],
         )
+
+
+def _released(lookup: Lookup, values: Floats, columns: list[Column], shared_values: SharedValues) -> Lookup:
+    kept = np.isin(lookup.keys, shared_values(values[:, lookup.key]))
+    partial = not kept.all() or columns[lookup.key].pooled_code is not None
+    return Lookup(lookup.key, lookup.value, lookup.keys[kept], lookup.values[kept], partial)
 
 
 def _same(a: Floats, b: Floats) -> np.ndarray:
@@ -121,7 +136,7 @@ def find_lookups(values: Floats, columns: list[Column]) -> list[Lookup]:
     for key, column in enumerate(columns):
         if column.role == "time" or (column.role == "number" and column.decimals != 0):
             continue
-        rows = np.flatnonzero(~np.isnan(values[:, key]))
+        rows = np.flatnonzero(~np.isnan(values[:, key]) & (values[:, key] != column.pooled_code))
         keys, first, codes = np.unique(values[rows, key], return_index=True, return_inverse=True)
         if not 2 <= len(keys) <= min(_MAX_KEYS, len(rows) // 10):
             continue
@@ -158,7 +173,7 @@ def find_sums(values: Floats, columns: list[Column]) -> list[Sum]:
                 [numeric[i] for i in terms],
                 weights.astype(int).tolist(),
                 constant,
-                1e-9 * spreads[total],
+                1e-9 * (columns[numeric[total]].high - columns[numeric[total]].low),
             )
             if found.holds(values).all():
                 sums.append(found)

@@ -23,6 +23,8 @@ def _restore_lookups(values: Floats, lookups: list[Lookup]) -> set[int]:
     settled: set[int] = set()
     for lookup in sorted(lookups, key=lambda lookup: -len(lookup.keys)):
         rows = np.flatnonzero(~np.isnan(values[:, lookup.key]))
+        if lookup.partial:
+            rows = rows[np.isin(values[rows, lookup.key], lookup.keys)]
         values[rows, lookup.key] = lookup.keys[lookup.nearest(values[rows, lookup.key])]
         if lookup.value in settled and lookup.key not in settled:  # a second key must give way to the first
             wrong = ~lookup.holds(values)

@@ -1,18 +1,20 @@
 """The schema: everything about a data set but its rows. It turns frames into float matrices and back."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from synthmark.data import counters
 from synthmark.data.clock import Clock, unwound
-from synthmark.data.columns import Column, Role, describe
-from synthmark.data.layout import Layout, Names, detect, entity_codes, find_column
+from synthmark.data.columns import Column
+from synthmark.data.layout import Layout, entity_codes, find_column
 from synthmark.data.limits import require_size
-from synthmark.data.splits import MANY_ENTITIES, by_piece
+from synthmark.data.splits import by_piece
+from synthmark.data.subjects import SubjectKeys, Subjects
 from synthmark.kernels.checks import Floats
 
 INDEX = "(index)"  # the column that stands for a DatetimeIndex
@@ -33,11 +35,22 @@ class Encoded:
     values: Floats
     lengths: np.ndarray  # of each run; a table is one run
     rows: np.ndarray  # where each row was in the frame
-    stamps: Floats | None = None
+    stamps: Floats | None
+    sharing: Subjects
+
+    @property
+    def subjects(self) -> np.ndarray:
+        """A number for each row's subject."""
+        return self.sharing.codes
 
     @property
     def runs(self) -> list[Floats]:
         return self.by_run(self.values)
+
+    def shared_values(self, x: Floats) -> Floats:
+        """Of one column's values, those that may be released exactly."""
+        distinct, _, sharers = self.sharing.count(x)
+        return distinct[sharers >= self.schema.min_subjects]
 
     def by_run(self, array: np.ndarray) -> list[Any]:
         return by_piece(array, self.lengths)
@@ -53,6 +66,28 @@ class Schema:
     clock: Clock | None = None
     counter: Floats | None = None  # each run's entity key, where that only counts, as a battery's cycle number does
     cycles: dict[int, Floats] = field(default_factory=dict)  # by position: columns that count a timestamp's rows
+    subject_keys: SubjectKeys = field(default_factory=SubjectKeys)
+    min_subjects: int = 1
+    first_readings: dict[int, Floats] = field(default_factory=dict)  # by position: where a counter starts in each run
+
+    @property
+    def is_series(self) -> bool:
+        return self.layout.kind == "series"
+
+    @property
+    def subject(self) -> Any:
+        """The column that names the subjects, a list where it takes several, or None where rows count."""
+        key = self.subject_keys.main[0] if self.subject_keys.main else [None]
+        return key[0] if len(key) == 1 else key
+
+    @property
+    def entities_are_subjects(self) -> bool:
+        return bool(self.subject_keys.main and self.layout.entity)
+
+    @property
+    def counter_names(self) -> list[Hashable]:
+        """The columns whose encoded values are increments."""
+        return [self.columns[i].name for i in self.first_readings]
 
     @cached_property
     def modelled(self) -> list[Column]:
@@ -87,7 +122,7 @@ class Schema:
             moments = unwound(self.time_column, stamps[rows])
             stamps = stamps[np.lexsort((stamps, codes))]
             rows = rows[np.lexsort((moments, codes[rows]))]
-        values = np.empty((len(frame), len(self.modelled)), order="F")
+        values, lengths = np.empty((len(frame), len(self.modelled)), order="F"), np.bincount(codes)
         for j, column in enumerate(self.modelled):
             try:
                 values[:, j] = column.encode(frame[column.name])[rows]
@@ -95,7 +130,9 @@ class Schema:
                 raise ValueError(
                     f"column {column.name!r} should hold {column.role}s, as the real one does: {error}"
                 ) from None
-        return Encoded(self, values, np.bincount(codes), rows, stamps)
+            if column.name in self.counter_names:
+                values[:, j] = column.snap(counters.to_increments(values[:, j], lengths))
+        return Encoded(self, values, lengths, rows, stamps, self.subject_keys.of(frame).take(rows))
 
     def stamps(self, runs: Sequence[Run]) -> Floats:
         """The encoded time column of synthetic runs."""
@@ -104,39 +141,62 @@ class Schema:
         return self.time_column.snap(np.concatenate(stamps))
 
     def decode(self, values: Floats, runs: Sequence[Run], rng: np.random.Generator) -> pd.DataFrame:
-        """A frame with every column of the input: clocks, constants and placeholders are filled in."""
+        """A frame with every column that is released: clocks, constants and stand-ins are filled in."""
         n = len(values)
-        modelled = {column.name: values[:, j] for j, column in enumerate(self.modelled)}
         entities = np.repeat(np.arange(len(runs)), [run.length for run in runs])
         decoded = {}
         for i, column in enumerate(self.columns):
-            if column.name in modelled:
-                series = column.decode(modelled[column.name])
-            elif column.name == self.layout.time:
+            if column.role == "drop":
+                continue
+            if column.name == self.layout.time:
                 series = column.decode(self.stamps(runs))
             elif self.clock is not None and i in self.cycles:
                 series = column.decode(self.cycles[i][np.concatenate([self.clock.positions(*run) for run in runs])])
-            elif column.role != "identifier":
-                series = column.decode(np.full(n, np.nan if column.missing == 1 else column.low))
-            elif column.name in self.layout.entity:
+            elif column.name in self.layout.entity and column.role == "identifier":
                 series = column.placeholders(entities)
-            else:
+            elif column.role == "identifier":
                 series = column.placeholders(np.arange(n))
                 series = series.mask(rng.random(n) < column.missing) if column.missing else series
+            else:
+                x = self._values_of(i, values, runs)
+                if column.rare_counts:
+                    x = column.spread_stand_ins(x, self._spells(x, entities), rng)
+                series = column.decode(x)
             decoded[column.name] = series
         return pd.DataFrame(decoded, copy=False)
 
-    def numbers(self, values: Floats) -> Floats:
+    @cached_property
+    def _modelled_positions(self) -> dict[Hashable, int]:
+        return {column.name: j for j, column in enumerate(self.modelled)}
+
+    def _values_of(self, position: int, values: Floats, runs: Sequence[Run]) -> Floats:
+        """A column's encoded values, whether it is modelled or constant. A counter's are its readings."""
+        column = self.columns[position]
+        if column.name in self._modelled_positions:
+            x = values[:, self._modelled_positions[column.name]]
+        else:
+            x = np.full(len(values), np.nan if column.missing == 1 else column.low)
+        if position not in self.first_readings or not len(x):
+            return x
+        templates, lengths = np.array(runs).T
+        return column.snap(counters.to_readings(x, lengths, self.first_readings[position][templates]))
+
+    def _spells(self, codes: Floats, entities: np.ndarray) -> np.ndarray:
+        """Numbers the stretches over which a series keeps one label. In a table, each row is its own."""
+        if not self.is_series:
+            return np.arange(len(codes))
+        return np.cumsum((np.diff(codes, prepend=-1) != 0) | (np.diff(entities, prepend=-1) != 0))
+
+    def numbers(self, values: Floats, runs: Sequence[Run]) -> Floats:
         """The numeric columns of encoded rows, constant ones included, in the input's order."""
-        modelled = {column.name: values[:, j] for j, column in enumerate(self.modelled)}
-        features = [
-            c
+        positions = [
+            i
             for i, c in enumerate(self.columns)
             if c.role == "number" and c.name != self.layout.time and i not in self.cycles
         ]
-        out = np.empty((len(values), len(features)))
-        for j, column in enumerate(features):
-            out[:, j] = modelled.get(column.name, np.nan if column.missing == 1 else column.low)
+        out = np.empty((len(values), len(positions)))
+        for j, position in enumerate(positions):
+            out[:, j] = self._values_of(position, values, runs)
         return out
 
     def as_given(self, frame: pd.DataFrame) -> Any:
@@ -151,7 +211,7 @@ class Schema:
         return frame.iloc[:, 0] if self.container == "series" else frame.iloc[:, 0].to_numpy()
 
     def to_state(self) -> dict[str, Any]:
-        return asdict(self) | {"cycles": list(self.cycles.items())}
+        return asdict(self) | {"cycles": list(self.cycles.items()), "first_readings": list(self.first_readings.items())}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Schema":
@@ -160,6 +220,8 @@ class Schema:
             "layout": Layout(**state["layout"]),
             "clock": state["clock"] and Clock(**state["clock"]),
             "cycles": dict(state["cycles"]),
+            "subject_keys": SubjectKeys(**state.get("subject_keys", {})),
+            "first_readings": dict(state.get("first_readings", [])),
         }
         return cls(**(state | parts))
 
@@ -179,66 +241,3 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name not in frame.columns:
         return frame.rename_axis(INDEX).reset_index()
     return frame.reset_index(drop=True)
-
-
-def prepare(
-    data: Any,
-    kind: str = "auto",
-    time: Hashable = None,
-    entity: Names = None,
-    roles: Mapping[Hashable, Role] | None = None,
-) -> Encoded:
-    """Works out the schema of real data, and encodes it."""
-    frame = as_frame(data)
-    index_name = data.index.name if INDEX in frame.columns else None
-    time = INDEX if time is not None and time == index_name else time
-    given = {find_column(frame, name, "roles"): role for name, role in (roles or {}).items()}
-    if unknown := set(given.values()) - set(Role.__args__):  # type: ignore[attr-defined]
-        raise ValueError(f"roles must be number, time, category or identifier; got {unknown.pop()!r}")
-    if time is not None:
-        given.setdefault(find_column(frame, time, "time"), "time")
-    columns = [describe(frame[name], given.get(name)) for name in frame.columns]
-    if isinstance(data, pd.DataFrame | pd.Series):
-        container = "frame" if data.ndim == 2 else "series"
-    else:
-        container = "matrix" if np.ndim(data) == 2 else "vector"
-    layout = detect(frame, columns, kind, time, entity)
-    codes = entity_codes(frame, layout.entity)
-    if (
-        codes.max() + 1 >= MANY_ENTITIES
-    ):  # a label that each entity has to itself, such as a patient's name, is a key too
-        labels = [
-            c.name for c in columns if len(c.categories) == codes.max() + 1 and c.name not in [*given, *layout.entity]
-        ]
-        layout.entity[:0] = [name for name in labels if frame[name].groupby(codes).nunique().max() == 1]
-    # Entity keys are identifiers. An outer key that never changes, such as one cell's name, stays as it is.
-    keys = [c.name for c in columns if c.name in layout.entity and (c.varies or c.name == layout.entity[-1])]
-    columns = [describe(frame[c.name], "identifier") if c.name in keys else c for c in columns]
-
-    schema = Schema(columns, layout, container, index_name)
-    encoded = schema.encode(frame)
-    schema.lengths = encoded.lengths
-    if layout.entity and frame[layout.entity[-1]].dtype.kind in "iu":
-        counts = frame[layout.entity[-1]].to_numpy(float, na_value=np.nan)[encoded.rows[np.cumsum(encoded.lengths) - 1]]
-        schema.counter = counts if 0 <= counts.min() < counts.max() <= 5 * len(counts) else None
-    if schema.time_column is not None and encoded.stamps is not None:
-        if schema.time_column.zone:  # a later clock change moves local midnight by less than a day
-            schema.time_column.tick = min(schema.time_column.tick, 60 * 10**9)
-        schema.clock = Clock.fit(schema.time_column, encoded.by_run(encoded.stamps))
-        if cycles := _find_cycles(encoded, schema.clock.rows_per_stamp):
-            return replace(schema, cycles=cycles).encode(frame)
-    return encoded
-
-
-def _find_cycles(data: Encoded, period: int) -> dict[int, Floats]:
-    """Columns that run through the same values within each timestamp, as the hour does beside a date."""
-    if period == 1 or data.stamps is None:
-        return {}
-    starts = np.flatnonzero(np.diff(data.stamps, prepend=np.nan, append=np.nan) != 0)
-    full = starts[:-1][np.diff(starts) == period]
-    cycles = {}
-    for j, column in enumerate(data.schema.modelled if len(full) >= 2 else []):
-        rounds = data.values[full[:, None] + np.arange(period), j]
-        if len(np.unique(rounds[0])) == period and (rounds == rounds[0]).all(axis=1).mean() >= 0.9:
-            cycles[data.schema.columns.index(column)] = rounds[0]
-    return cycles

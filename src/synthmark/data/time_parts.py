@@ -1,5 +1,6 @@
 """A table's timestamps, taken apart for a model: an anchor's day, time of day, weekday and season, and durations."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -78,7 +79,7 @@ class TimeParts:
         parts = np.empty((len(values), len(self.columns) + len(extras)), order="F")
         parts[:, : len(self.columns)] = values
         for late, early in self.durations.items():
-            parts[:, late] = (values[:, late] - values[:, early] + self._shift(late)).round(6)
+            parts[:, late] = (values[:, late] - values[:, early] + self.shift(late)).round(6)
         for j in self.anchors:
             parts[:, j], clock = np.divmod(wall_seconds(self.columns[j], values[:, j]), DAY)
             parts[:, extras[j, "clock"]] = np.nan_to_num(clock, nan=np.nanmedian(clock))
@@ -106,18 +107,23 @@ class TimeParts:
         values, extras = parts[:, : len(self.columns)], self.extras
         for j in self.anchors:
             values[:, j] = from_wall_seconds(self.columns[j], parts[:, j] * DAY + parts[:, extras[j, "clock"]])
+        for late, early in self.starts_first():
+            values[:, late] += values[:, early] - self.shift(late)
+        return values
+
+    def starts_first(self) -> Iterator[tuple[int, int]]:
+        """Each later timestamp with its start, in an order that has a start before whatever counts from it."""
         waiting = dict(self.durations)
         while waiting:
             late = next(late for late, early in waiting.items() if early not in waiting)
-            values[:, late] += values[:, waiting.pop(late)] - self._shift(late)
-        return values
+            yield late, waiting.pop(late)
 
     def _days(self, anchor: int) -> Floats:
         column = self.columns[anchor]
         first, last = wall_seconds(column, np.array([column.low, column.high])) // DAY
         return np.arange(first, last + 1)
 
-    def _shift(self, late: int) -> float:
+    def shift(self, late: int) -> float:
         return offset(self.columns[late]) - offset(self.columns[self.durations[late]])
 
     def to_state(self) -> list[Any]:

@@ -10,12 +10,15 @@ from synthmark.data import conditions
 from synthmark.data.columns import Role
 from synthmark.data.conditions import Bounds
 from synthmark.data.files import FilePath
+from synthmark.data.inference import prepare
 from synthmark.data.layout import Names
 from synthmark.data.limits import MAX_CELLS
 from synthmark.data.model_file import save_state
+from synthmark.data.noise import release
 from synthmark.data.relations import Relations
 from synthmark.data.repair import repair
-from synthmark.data.schema import Encoded, Run, Schema, prepare
+from synthmark.data.schema import Encoded, Run, Schema
+from synthmark.data.subjects import MIN_SUBJECTS
 from synthmark.generators.registry import Method, find_method
 from synthmark.generators.scenarios import Census, Scenario
 from synthmark.kernels import checks
@@ -69,17 +72,28 @@ class Generator:
         time: Hashable = None,
         entity: Names = None,
         roles: Mapping[Hashable, Role] | None = None,
+        *,
+        subject: Names = None,
+        min_subjects: int = MIN_SUBJECTS,
     ) -> Self:
-        """Learns from a DataFrame, Series or array. `roles` overrides what a column is taken to hold."""
+        """Learns from a DataFrame, Series or array. `roles` overrides what a column is taken to hold.
+
+        The method sees no label or number that fewer than `min_subjects` subjects share. `subject` names their key.
+        """
         deadline = Deadline(self.time_limit)
         if self.method.needs_torch:
             require_torch(self.name)
-        encoded = self._prepare(data, kind, time, entity, roles)
+        control = self.method.control
+        real = self._prepare(data, kind, time, entity, roles, subject, 1 if control else min_subjects)
+        relations = (
+            Relations([], [], []) if control else Relations.find(real.values, real.schema.modelled, real.shared_values)
+        )
+        encoded = release(real)
+        del real  # so that a large table is not held twice
         seed = seed_from(self.random_state)
         self.__dict__.pop("schema_", None)  # a fit that fails must not leave a half-replaced model
         self._schema = encoded.schema
-        control = self.method.control
-        self._relations = Relations([], [], []) if control else Relations.find(encoded.values, encoded.schema.modelled)
+        self._relations = relations
         self._census = Census.take(encoded)
         if encoded.schema.modelled:
             self._fit(encoded, seed, deadline)
@@ -136,7 +150,7 @@ class Generator:
         lengths = np.array([run.length for run in runs])
         owners = rng.permutation(np.repeat(np.arange(len(runs)), lengths // length))[:n]
         starts = (np.cumsum(lengths) - lengths)[owners] + rng.integers(lengths[owners] - length + 1)
-        return schema.numbers(values)[starts[:, None] + np.arange(length)]
+        return schema.numbers(values, runs)[starts[:, None] + np.arange(length)]
 
     def save(self, path: FilePath) -> None:
         """Writes one file of JSON and arrays, with no pickle and no real rows."""
@@ -195,23 +209,21 @@ class Generator:
 
     # What all methods share.
 
-    def _prepare(
-        self, data: Any, kind: str, time: Hashable, entity: Names, roles: Mapping[Hashable, Role] | None
-    ) -> Encoded:
-        encoded, kinds = prepare(data, kind, time, entity, roles), self.method.kinds
+    def _prepare(self, data: Any, kind: str, time: Hashable, entity: Names, *rest: Any) -> Encoded:
+        encoded, kinds = prepare(data, kind, time, entity, *rest), self.method.kinds
         if encoded.schema.layout.kind in kinds:
             return encoded
         if kinds == ("table",):
             # Rows that merely look ordered are a table to whoever gives them to a table method.
             if kind == "auto" and encoded.schema.layout.time is None and not encoded.schema.layout.entity:
-                return prepare(data, "table", None, None, roles)
+                return prepare(data, "table", None, None, *rest)
             raise ValueError(
                 f"{self.name} needs a table, and the data is {encoded.schema.layout}; to take its rows as "
                 "independent, say kind='table' (--kind table)"
             )
         # Noise does not follow its last row, but whoever gives plain numbers to a series method means a series.
         if kind == "auto" and all(c.role == "number" for c in encoded.schema.modelled):
-            return prepare(data, kinds[0], time, entity, roles)
+            return prepare(data, kinds[0], time, entity, *rest)
         hint = "; if its rows are in time order, say kind='series' (--kind series)" if kind == "auto" else ""
         raise ValueError(f"{self.name} needs a {kinds[0]}, and the data is {encoded.schema.layout}{hint}")
 
@@ -267,16 +279,19 @@ class Generator:
         schema, bounds = self._schema, {}
         for name, wanted in given.items():
             column = schema.column(name, "given")
-            if column.role == "identifier" or (column.varies and column not in schema.modelled):
-                raise ValueError(f"given cannot set {column.name!r}: it is an identifier, or the series' clock")
+            is_derived = column.name in schema.counter_names or (column.varies and column not in schema.modelled)
+            if column.role in ("identifier", "drop") or is_derived:
+                raise ValueError(
+                    f"given cannot set {column.name!r}: it is an identifier, a counter, the series' clock, or dropped"
+                )
             limits = conditions.to_bounds(column, wanted)
             if column.varies:
                 bounds[schema.modelled.index(column)] = limits
         for lookup in self._relations.lookups:
             if lookup.value in bounds:
                 keys = lookup.keys[bounds[lookup.value].holds(lookup.values)]
-                if lookup.key in bounds and not bounds[lookup.key].holds(keys).any():
+                if lookup.key in bounds and not lookup.partial and not bounds[lookup.key].holds(keys).any():
                     raise ValueError(f"given {conditions.describe(given)} is impossible: no real row has them together")
-                if len(keys) == 1 and not schema.modelled[lookup.key].missing:
+                if len(keys) == 1 and not lookup.partial and not schema.modelled[lookup.key].missing:
                     bounds[lookup.key] = Bounds(keys[0], keys[0])
         return bounds

@@ -75,7 +75,7 @@ class WindowNetwork(Network):
             return super()._draw_windows(n, length, rng)
         steps = self._outputs(n, rng)[0][:, :length].reshape(n * length, -1)
         values = self._repaired(self._encoder.decode(steps, np.full(n, length), rng))
-        return self._schema.numbers(values).reshape(n, length, -1)
+        return self._schema.numbers(values, [Run(0, length)] * n).reshape(n, length, -1)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"encoder": self._encoder.to_state(), "window": self.window_}

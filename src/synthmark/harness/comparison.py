@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from synthmark.data.columns import Role
+from synthmark.data.inference import prepare
 from synthmark.data.layout import Names
-from synthmark.data.schema import as_frame, prepare
+from synthmark.data.schema import as_frame
 from synthmark.generators.registry import Method
 from synthmark.harness import ranking
 from synthmark.harness.entrants import Entrant, choose

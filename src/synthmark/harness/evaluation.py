@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from synthmark.data.columns import Role
+from synthmark.data.inference import prepare
 from synthmark.data.layout import Names, find_column
-from synthmark.data.schema import as_frame, prepare
+from synthmark.data.schema import as_frame
 from synthmark.harness.findings import Finding, find_faults
 from synthmark.harness.privacy import Audit, PrivacyVerdict
 from synthmark.harness.records import Result, describe_data, new_record, number

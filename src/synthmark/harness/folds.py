@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from synthmark.data import splits
-from synthmark.data.schema import Encoded, prepare
+from synthmark.data.inference import prepare
+from synthmark.data.schema import Encoded
 from synthmark.harness.evaluation import target_feature
 from synthmark.harness.scoring import Scorer
 from synthmark.metrics.views import Lens

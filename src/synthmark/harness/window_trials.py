@@ -8,7 +8,7 @@ import pandas as pd
 
 from synthmark import metrics
 from synthmark.data import splits
-from synthmark.data.schema import prepare
+from synthmark.data.inference import prepare
 from synthmark.generators.base import Generator
 from synthmark.harness.folds import split_in_half
 from synthmark.harness.trials import Trial, run_trial

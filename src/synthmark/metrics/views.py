@@ -12,6 +12,7 @@ from synthmark.data.clock import DAY, calendar_parts, row_times
 from synthmark.data.columns import Column
 from synthmark.data.relations import offset, related_times
 from synthmark.data.schema import Encoded
+from synthmark.data.subjects import Subjects
 from synthmark.kernels.checks import Floats
 from synthmark.metrics.columns import present
 
@@ -33,6 +34,7 @@ class View:
     encoded: Floats  # the same rows in the schema's columns
     calendar: Floats  # parts of a series' clock
     stamps: Floats | None
+    subjects: np.ndarray  # a number for each row's subject
 
     def __len__(self) -> int:
         return len(self.values)
@@ -49,6 +51,7 @@ class View:
             self.encoded[rows],
             self.calendar[rows],
             stamps,
+            self.subjects[rows],
         )
 
 
@@ -91,8 +94,10 @@ class Lens:
         parts = [self.schema.encode(frame) for frame in frames]
         joined = [np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "lengths", "rows")]
         stamps = [part.stamps for part in parts if part.stamps is not None]
+        starts = np.cumsum([0, *(len(part.rows) for part in parts)])
+        subjects = Subjects(starts[-1], [np.concatenate([p.subjects + s for p, s in zip(parts, starts, strict=False)])])
         return self._view(
-            Encoded(self.schema, joined[0], joined[1], joined[2], np.concatenate(stamps) if stamps else None)
+            Encoded(self.schema, joined[0], joined[1], joined[2], np.concatenate(stamps) if stamps else None, subjects)
         )
 
     def _view(self, data: Encoded) -> View:
@@ -102,7 +107,7 @@ class Lens:
             parts = calendar_parts(column, row_times(clock, data.stamps, data.lengths))
             calendar = np.column_stack([parts[cycle] for cycle in self._cycles])
         values = np.column_stack([np.empty((n, 0)), *(derived[i][1] for i in self._kept)])
-        return View(values, data.lengths, data.values, calendar, data.stamps)
+        return View(values, data.lengths, data.values, calendar, data.stamps, data.subjects)
 
     def _derive(self, values: Floats) -> list[tuple[Feature, Floats]]:
         columns, derived = self.schema.modelled, []
@@ -117,7 +122,8 @@ class Lens:
                 parts = calendar_parts(column, values[:, j])
                 derived += [(Feature(f"{column.name} ({part})", column, False, False), parts[part]) for part in _CYCLES]
             else:
-                derived.append((Feature(str(column.name), column, column.role == "category", True), values[:, j]))
+                name = f"{column.name} (increments)" if column.name in self.schema.counter_names else str(column.name)
+                derived.append((Feature(name, column, column.role == "category", True), values[:, j]))
         return derived
 
     def points(self, values: Floats) -> Floats:
@@ -145,7 +151,7 @@ class Lens:
         """For a number, its mean and spread. For a category, a corner for each level, then for unseen and missing."""
         rng, placings = np.random.default_rng(0), []
         for x, feature in zip(self.real.values.T, self.features, strict=True):
-            levels = len(feature.column.categories) + 2
+            levels = len(feature.column.categories) + bool(feature.column.rare_counts) + 2
             if not feature.is_category:
                 known = present(x)
                 placings.append(np.array([known.mean(), known.std() or 1.0]))
@@ -165,9 +171,10 @@ class Lens:
         return Windows(self.points(view.values[rows]), np.arange(len(starts)) * self.window, self.window)
 
     def split(self, view: View, share: float, rng: np.random.Generator) -> tuple[View, View]:
-        """The rest, and a held-out share: of rows, or of whole blocks or entities."""
+        """The rest, and a held-out share: of subjects, or of whole blocks or entities."""
         if not self.is_series:
-            held = splits.hold_out(len(view), share, rng)
+            subjects, distinct = pd.factorize(view.subjects)
+            held = splits.hold_out(len(distinct), share, rng)[subjects]
             return view.take(~held), view.take(held)
         blocks = splits.cut_into_blocks(view.lengths, 2 * self.window)
         held = splits.hold_out(len(blocks), share, rng)

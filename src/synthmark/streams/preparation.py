@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from synthmark.data.clock import calendar_parts, row_times
+from synthmark.data.inference import prepare
 from synthmark.data.layout import Names
-from synthmark.data.schema import Encoded, prepare
+from synthmark.data.schema import Encoded
 from synthmark.data.splits import piece_of_row
 from synthmark.kernels import checks
 

@@ -37,7 +37,8 @@ class TableModel:
         deadline: Deadline,
     ) -> "TableModel":
         times = TimeParts.find(values, columns)
-        lookups = [lookup for lookup in lookups if columns[lookup.value].role != "time"] + times.lookups
+        lookups = [lookup for lookup in lookups if columns[lookup.value].role != "time" and not lookup.partial]
+        lookups += times.lookups
         parts = times.split(values) if times.anchors else values  # a split is a copy
         return cls(times, Chain.fit(parts, times.fields, effort, rng, deadline, lookups=lookups))
 

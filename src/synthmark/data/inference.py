@@ -1,0 +1,175 @@
+"""Works out the schema of real data: roles, layout, subjects, and what may be released."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from synthmark.data import counters, disclosure
+from synthmark.data.clock import Clock
+from synthmark.data.columns import Column, Role, describe, first_stand_in
+from synthmark.data.identifiers import MANY, find_identifiers, is_free_text
+from synthmark.data.layout import Layout, Names, detect, entity_codes, find_column, find_columns
+from synthmark.data.schema import INDEX, Encoded, Schema, as_frame
+from synthmark.data.splits import BLOCK, MANY_ENTITIES
+from synthmark.data.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
+from synthmark.data.value_counts import ValueCounts
+from synthmark.kernels import checks
+from synthmark.kernels.checks import Floats
+
+_MINUTE = 60 * 10**9  # in nanoseconds
+
+
+def prepare(
+    data: Any,
+    kind: str = "auto",
+    time: Hashable = None,
+    entity: Names = None,
+    roles: Mapping[Hashable, Role] | None = None,
+    subject: Names = None,
+    min_subjects: int = MIN_SUBJECTS,
+) -> Encoded:
+    """Works out the schema of real data, and encodes it. The values are the true ones; see `noise.release`."""
+    min_subjects = checks.whole(min_subjects, "min_subjects", 1)
+    frame = as_frame(data)
+    index_name = data.index.name if INDEX in frame.columns else None
+    time = INDEX if time is not None and time == index_name else time
+    given = _given_roles(frame, roles, time)
+    subject_key = find_columns(frame, subject, "subject")
+
+    # A dropped column may still tell whose rows these are, so it is judged like any other.
+    dropped = [name for name, role in given.items() if role == "drop"]
+    table = ValueCounts.of_columns(frame, columns := _describe_columns(frame, given))
+    undecided = {c.name for c in columns if c.role != "drop" and (c.name not in given or c.name in dropped)}
+    identifiers = find_identifiers(table, undecided) | {name for name, role in given.items() if role == "identifier"}
+    identifiers |= {c.name for c in columns if c.name in subject_key and c.name in undecided and c.role != "time"}
+    columns = _with_roles(frame, columns, dict.fromkeys(identifiers, "identifier") | dict.fromkeys(dropped, "drop"))
+
+    layout = detect(frame, [column for column in columns if column.role != "drop"], kind, time, entity)
+    entity_keys = _entity_keys(frame, layout, table, given)
+    columns = _with_roles(frame, columns, dict.fromkeys(entity_keys, "identifier"))
+    keys = SubjectKeys([subject_key]) if subject_key else SubjectKeys.find(table, identifiers | entity_keys, layout)
+
+    schema = Schema(columns, layout, _container(data), index_name, subject_keys=keys, min_subjects=min_subjects)
+    free_texts = {c.name for c in table if c.name in undecided and c.name != BLOCK and is_free_text(c)}
+    _withhold(schema, frame, free_texts)
+    return _with_runs(schema, frame)
+
+
+def _given_roles(frame: pd.DataFrame, roles: Mapping[Hashable, Role] | None, time: Hashable) -> dict[Hashable, Role]:
+    given = {find_column(frame, name, "roles"): role for name, role in (roles or {}).items()}
+    if unknown := set(given.values()) - set(get_args(Role)):
+        raise ValueError(f"roles must be number, time, category, identifier or drop; got {unknown.pop()!r}")
+    if time is not None and given.setdefault(find_column(frame, time, "time"), "time") == "drop":
+        raise ValueError(f"time={time!r} orders the series, so it cannot be dropped")
+    if len(given) == frame.shape[1] and set(given.values()) == {"drop"}:
+        raise ValueError("roles drops every column")
+    return given
+
+
+def _describe_columns(frame: pd.DataFrame, given: Mapping[Hashable, Role]) -> list[Column]:
+    columns = []
+    for name, values in frame.items():
+        column = describe(values, given.get(name))
+        if column.role == "drop":
+            with suppress(ValueError, TypeError):  # it may be dropped just because nothing can be made of it
+                pd.factorize(values)
+                column = describe(values)
+        columns.append(column)
+    return columns
+
+
+def _with_roles(frame: pd.DataFrame, columns: list[Column], roles: Mapping[Hashable, Any]) -> list[Column]:
+    return [describe(frame[c.name], roles[c.name]) if roles.get(c.name, c.role) != c.role else c for c in columns]
+
+
+def _container(data: Any) -> str:
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return "frame" if data.ndim == 2 else "series"
+    return "matrix" if np.ndim(data) == 2 else "vector"
+
+
+def _entity_keys(
+    frame: pd.DataFrame, layout: Layout, table: list[ValueCounts], given: Mapping[Hashable, Role]
+) -> set[Hashable]:
+    """The columns that name entities. A label that each entity has to itself joins the layout's keys."""
+    if not layout.entity:
+        return set()
+    if dropped := [name for name in layout.entity if given.get(name) == "drop"]:
+        raise ValueError(f"entity={dropped[0]!r} tells the series apart, so it cannot be dropped")
+    codes = entity_codes(frame, layout.entity)
+    entities = codes.max() + 1
+    if entities >= MANY_ENTITIES:
+        labels = [c.name for c in table if c.texts and c.name not in [*given, *layout.entity]]
+        own = [name for name in labels if frame[name].nunique() == entities]
+        layout.entity[:0] = [name for name in own if frame[name].groupby(codes).nunique().max() == 1]
+    # An outer key that never changes, such as one cell's name, stays as it is.
+    return {name for name in layout.entity if name == layout.entity[-1] or frame[name].nunique(dropna=False) > 1}
+
+
+def _withhold(schema: Schema, frame: pd.DataFrame, free_texts: set[Hashable]) -> None:
+    """Leaves in each column only the labels and the range that enough subjects share."""
+    subjects, min_subjects = schema.subject_keys.of(frame), schema.min_subjects
+    for i, column in enumerate(schema.columns):
+        values = frame[column.name]
+        if column.role == "category":
+            is_free = column.name in free_texts
+            disclosure.keep_common_labels(column, column.plain(values), subjects, min_subjects, is_free)
+            if is_free and not column.categories:
+                schema.columns[i] = describe(values, "identifier")
+        elif column.role in ("number", "time") and (column.name != schema.layout.time or subjects.main):
+            disclosure.keep_common_range(column, column.encode(values), subjects, min_subjects)
+        elif column.counts_rows and column.name not in schema.layout.entity and not values.is_unique:
+            column.origin = first_stand_in(values.max())  # fresh keys of its own kind would name real subjects
+
+
+def _with_runs(schema: Schema, frame: pd.DataFrame) -> Encoded:
+    """Encodes the frame, and fills in what the schema says of its runs: their lengths, keys, clock and counters."""
+    encoded, layout = schema.encode(frame), schema.layout
+    schema.lengths = encoded.lengths
+    if not schema.is_series:
+        return encoded
+    if layout.entity and schema.column(layout.entity[-1], "entity").counts_rows:
+        last_rows = encoded.rows[np.cumsum(encoded.lengths) - 1]
+        keys = pd.to_numeric(frame[layout.entity[-1]]).to_numpy(float, na_value=np.nan)[last_rows]
+        schema.counter = keys if keys.min() < keys.max() else None
+    cycles: dict[int, Floats] = {}
+    if schema.time_column is not None and encoded.stamps is not None:
+        if schema.time_column.zone:  # a later clock change moves local midnight by less than a day
+            schema.time_column.tick = min(schema.time_column.tick, _MINUTE)
+        schema.clock = Clock.fit(schema.time_column, encoded.by_run(encoded.stamps))
+        cycles = _find_cycles(encoded, schema.clock.rows_per_stamp)
+    first_readings = _find_counters(encoded)
+    if cycles or first_readings:
+        return replace(schema, cycles=cycles, first_readings=first_readings).encode(frame)
+    return encoded
+
+
+def _find_counters(data: Encoded) -> dict[int, Floats]:
+    """Describes each counter by its increments, and returns where it starts. Many entities' readings hide each other."""
+    schema, first_readings = data.schema, {}
+    if schema.min_subjects == 1 or (schema.subject_keys.main and len(data.lengths) >= MANY):
+        return {}
+    for x, column in zip(data.values.T, schema.modelled, strict=True):
+        if column.role == "number" and counters.is_counter(x, data.lengths):
+            first_readings[schema.columns.index(column)] = column.snap(counters.first_readings(x, data.lengths))
+            increments = column.snap(counters.to_increments(x, data.lengths))
+            disclosure.keep_common_range(column, increments, Subjects(len(x)), schema.min_subjects)
+    return first_readings
+
+
+def _find_cycles(data: Encoded, period: int) -> dict[int, Floats]:
+    """Columns that run through the same values within each timestamp, as the hour does beside a date."""
+    if period == 1 or data.stamps is None:
+        return {}
+    starts = np.flatnonzero(np.diff(data.stamps, prepend=np.nan, append=np.nan) != 0)
+    full = starts[:-1][np.diff(starts) == period]
+    cycles = {}
+    for j, column in enumerate(data.schema.modelled if len(full) >= 2 else []):
+        rounds = data.values[full[:, None] + np.arange(period), j]
+        if len(np.unique(rounds[0])) == period and (rounds == rounds[0]).all(axis=1).mean() >= 0.9:
+            cycles[data.schema.columns.index(column)] = rounds[0]
+    return cycles
