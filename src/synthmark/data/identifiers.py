@@ -73,6 +73,9 @@ def names_people(column: ValueCounts) -> bool:
         return True
     if _THING_HEADER.search(header) and len(column.distinct) < MANY:  # Charlotte, Florence and Victoria are places too
         return False
+    # Labels in code style, of which a few take most rows, are channels or firms even where they read as names.
+    if all(text.islower() and " " not in text for text in texts) and not _is_even(column):
+        return False
     return personal.are_names(texts)
 
 
@@ -114,7 +117,7 @@ def _is_key(column: ValueCounts) -> bool:
         return False
     if distinct == column.rows and (is_keyed or not column.is_whole):
         return True
-    if is_keyed and distinct > MANY:
+    if is_keyed and distinct > MANY and not (column.is_dense and _MEASURE_HEADER.search(column.header)):
         return True
     if column.is_whole:
         return _is_numbered(column)
@@ -160,15 +163,13 @@ def _are_serials(column: ValueCounts) -> bool:
 def _evidence(column: ValueCounts) -> int:
     """Points for a text column's being a key, less points against."""
     is_crowd = len(column.distinct) >= _CROWD
-    has_attributes = any(_is_attribute(other, column) for other in column.settled)
+    is_numbered = all(re.search(r"\d\d", text) for text in column.texts)
     points = [
-        has_attributes,
+        has_attributes(column),
         len(column.settled) >= 3 and is_crowd,
-        personal.have_name_form(column.texts) and (_is_even(column) or has_attributes),
+        personal.have_name_form(column.texts) and (_is_even(column) or has_attributes(column)),
         is_crowd and _is_even(column),
-        is_crowd
-        and all(re.search(r"\d\d", text) for text in column.texts)
-        and column.rows < MANY * len(column.distinct),
+        is_crowd and is_numbered and column.rows < MANY * len(column.distinct),
         hints_at_people(column),
     ]
     is_short_code = np.mean([text.isalpha() and len(text) <= _CODE_LETTERS for text in column.texts]) > 0.9
@@ -181,6 +182,11 @@ def _is_even(column: ValueCounts) -> bool:
 
 def _is_long(column: ValueCounts) -> bool:
     return bool(np.median(column.distinct.astype(float)) >= 10 ** (personal.ACCOUNT_DIGITS - 1))
+
+
+def has_attributes(column: ValueCounts) -> bool:
+    """Whether it settles a fine-grained number or date."""
+    return any(_is_attribute(other, column) for other in column.settled)
 
 
 def _is_attribute(other: ValueCounts, key: ValueCounts) -> bool:

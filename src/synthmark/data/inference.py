@@ -149,7 +149,7 @@ def _with_runs(schema: Schema, frame: pd.DataFrame) -> Encoded:
 
 
 def _find_counters(data: Encoded) -> dict[int, Floats]:
-    """Describes each counter by its increments, and returns where it starts. Many entities' readings hide each other."""
+    """Describes each counter by its increments, and returns where it starts. Many entities hide each other."""
     schema, first_readings = data.schema, {}
     if schema.min_subjects == 1 or (schema.subject_keys.main and len(data.lengths) >= MANY):
         return {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from synthmark.data.identifiers import MANY, find_fingerprint, hints_at_people, hints_at_things, names_people
+from synthmark.data.identifiers import MANY, find_fingerprint, has_attributes, hints_at_people, hints_at_things, names_people
 from synthmark.data.layout import Layout
 from synthmark.data.splits import BLOCK
 from synthmark.data.value_counts import ValueCounts
@@ -37,7 +37,8 @@ class SubjectKeys:
         chosen: list[ValueCounts] = []
         for key in keys:
             # Whatever enough customers share, enough of their orders do.
-            if not any(coarser in key.settled for coarser in chosen):
+            is_covered = any(coarser in key.settled for coarser in chosen)
+            if not chosen or (not is_covered and (hints_at_people(key) or has_attributes(key))):
                 chosen.append(key)
         main = [[c.name] for c in chosen]
         entity = [c for c in table if c.name in layout.entity and c.name != BLOCK]
