@@ -9,7 +9,7 @@ from tests import samples
 
 @pytest.mark.parametrize("by_mode", [False, True])
 def test_a_table_comes_back(by_mode, rng):
-    data = prepare(samples.calls(2000), "table")
+    data = prepare(samples.calls(2000), "table", min_subjects=1)
     encoder = TableEncoder.fit(data.values, data.schema.modelled, [], by_mode)
     back = encoder.decode(*encoder.encode(data.values, rng), rng)
     assert (np.median(np.abs(back - data.values), axis=0) <= 1e-5 * data.values.std(axis=0)).all()

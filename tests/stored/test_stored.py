@@ -24,10 +24,8 @@ def test_a_model_behaves_as_it_did(path, tmp_path):
     assert list(found) == list(expected)
     for name, (mean, tolerance) in expected.items():
         assert found[name][0] == pytest.approx(mean, abs=tolerance), name
-    if path.parent == NEWEST:
-        model.save(tmp_path / "again.synth")
-        before, after = (model_file.load_state(file) for file in (path, tmp_path / "again.synth"))
-        np.testing.assert_equal(after["model"], before["model"])
+    model.save(tmp_path / "again.synth")
+    assert behaviour(sm.load(tmp_path / "again.synth")) == found
 
 
 @pytest.mark.parametrize("path", RESULTS, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -62,10 +62,6 @@ def say(words: str, style: str = "", *, error: bool = False) -> None:
 
 def describe(name: str, schema: Any) -> None:
     say(f"{name}: {schema.lengths.sum():,} rows, read as {schema.layout}.")
-    if identifiers := [
-        repr(c.name) for c in schema.columns if c.role == "identifier" and c.name not in schema.layout.entity
-    ]:
-        say(f"Identifiers and free text, neither learned nor scored: {', '.join(identifiers)}.")
 
 
 @contextmanager

@@ -45,6 +45,10 @@ def generate(
     save_model: Annotated[
         Path | None, typer.Option(metavar="FILE.synth", help="Keep the model, to sample from it later.")
     ] = None,
+    save_holdout: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Set a fifth of the subjects aside, unseen, for `evaluate --holdout`."),
+    ] = None,
     raw: Annotated[
         bool, typer.Option("--raw", help="Write text as it is, even where a spreadsheet would run it as a formula.")
     ] = False,
@@ -57,10 +61,16 @@ def generate(
 ) -> None:
     """Fit one method, and write synthetic data."""
     from synthmark.data.files import require_writable, write
+    from synthmark.data.holdout import set_aside
+    from synthmark.data.withheld import describe_withheld
     from synthmark.generators.base import Generator
 
     require_writable(output)
-    require_safe_outputs([output, save_model], [file])
+    require_safe_outputs([output, save_model, save_holdout], [file])
+    if save_holdout:
+        require_writable(save_holdout)
+        if save_holdout.exists():
+            raise ValueError(f"--save-holdout writes a new file, and {save_holdout} exists; remove it, or name another")
     if rows and entities:
         raise ValueError("give --rows or --entities, not both")
     if save_model and save_model.suffix.lower() != ".synth":
@@ -71,9 +81,10 @@ def generate(
         "scale": _amounts(scale, "--scale"),
         "period": _period(period),
     }
+    holdout = None
     options = {name: _literal(value) for name, value in pairs(option, "--option").items()}
     if file.suffix.lower() == ".synth":
-        for_fitting = {"method": method, "option": option, **layout.given()}
+        for_fitting = {"method": method, "option": option, "save_holdout": save_holdout, **layout.given()}
         if unusable := [flag(name) for name, value in for_fitting.items() if value]:
             raise ValueError(f"a saved model is already fitted, so it takes no {' or '.join(unusable)}")
         model = sm.load(file, device=device)
@@ -95,8 +106,16 @@ def generate(
             as_table: dict[str, Any] = layout.keywords() | {"kind": "table", "time": None, "entity": None}
             with warnings.catch_warnings(action="ignore"):
                 sm.generator("independent").fit(real, **as_table).sample(0, **request)
+        if save_holdout:
+            if not (rows or entities or any(request.values())):
+                rows = len(real)
+            real, holdout = set_aside(real, layout.keywords(), seed)
         model.fit(real, **layout.keywords())
     describe(file.name, model.schema_)
+    for line in describe_withheld(model.schema_):
+        say(line)
+    if model.follows_real_course:
+        say(f"{model.name} follows the real course by design, so its output tells roughly what happened when.")
     if save_model:
         model.save(save_model)
         say(f"Saved the model as {save_model}.")
@@ -105,6 +124,11 @@ def generate(
         say(str(model.quota_report_))
     write(synthetic, output, raw=raw)
     say(f"Wrote {len(synthetic):,} rows from {model.name} to {output}.")
+    if save_holdout and holdout is not None:
+        write(holdout, save_holdout, raw=raw)
+        say(
+            f"Set {len(holdout):,} real rows aside in {save_holdout}. Keep it private, and pass it to evaluate --holdout."
+        )
 
 
 def _value_or_range(text: str) -> Any:

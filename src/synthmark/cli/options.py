@@ -82,12 +82,22 @@ class LayoutOptions(OptionGroup):
     entity: Entity = None
     role: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL=ROLE", help="Take a column as number, time, category or identifier."),
+        typer.Option(metavar="COL=ROLE", help="Take a column as number, time, category or identifier, or drop it."),
+    ] = None
+    subject: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column that says whose rows these are, such as a patient.")
+    ] = None
+    min_subjects: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Keep a label or number only if so many subjects share it.  [default: 3]"
+        ),
     ] = None
 
     def keywords(self) -> dict[str, Any]:
         """For `fit`, `evaluate` and `compare`."""
-        return {"kind": self.kind.value, "time": self.time, "entity": self.entity, "roles": pairs(self.role, "--role")}
+        keywords = {name: value for name, value in self.given().items() if name != "role"}
+        return keywords | {"kind": self.kind.value, "roles": pairs(self.role, "--role")}
 
 
 def expand_groups(function: Callable[..., None]) -> Callable[..., None]:

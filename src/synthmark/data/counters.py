@@ -17,7 +17,7 @@ def is_counter(x: Floats, lengths: np.ndarray) -> bool:
     """Whether runs move nearly always one way, by steps that differ."""
     steps = np.diff(x)[same_piece(lengths)]
     steps = steps[np.abs(steps) > 0]
-    if len(steps) < _FEWEST_MOVES * len(lengths):
+    if len(steps) < _FEWEST_MOVES * len(lengths) or np.allclose(steps, steps[0], atol=0):
         return False
     # A falling curve is no counter unless it stands alone, like the fuel that is left.
     net = steps.sum() if len(lengths) > 1 else abs(steps.sum())

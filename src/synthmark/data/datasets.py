@@ -94,7 +94,7 @@ def sensors(path: Path | None) -> list[Sensor]:
     if path is None:
         return _simulated_sensors()
     if path.is_file():
-        data = prepare(read(path), "series")
+        data = prepare(read(path), "series", min_subjects=1)
         found = [
             Sensor(str(column.name), path.name, [bridge(run[:, j]) for run in data.runs])
             for j, column in enumerate(data.schema.modelled)

@@ -21,6 +21,11 @@ def keep_common_labels(
 ) -> None:
     """Fills in a category's labels. Those that too few subjects share are pooled, and only their counts are kept."""
     codes, labels = pd.factorize(values)
+    if len(labels) > MAX_CATEGORIES and not is_free_text:
+        raise ValueError(
+            f"column {column.name!r} has {len(labels):,} categories, past the limit of {MAX_CATEGORIES:,}; "
+            "give it the role identifier (--role COL=identifier)"
+        )
     rows = np.bincount(codes[codes >= 0], minlength=len(labels))
     is_kept = subjects.count(np.where(codes < 0, np.nan, codes))[2] >= min_subjects
     if is_free_text:
@@ -34,11 +39,6 @@ def keep_common_labels(
         order = np.lexsort((pd.util.hash_array(np.asarray(labels, object)), -rows))
         for code in np.flatnonzero(is_kept):
             is_kept[code] = not (isinstance(labels[code], str) and personal.is_contact(labels[code]))
-    if is_kept.sum() > MAX_CATEGORIES:
-        raise ValueError(
-            f"column {column.name!r} has {is_kept.sum():,} categories, past the limit of {MAX_CATEGORIES:,}; "
-            "give it the role identifier (--role COL=identifier)"
-        )
     column.categories = labels[order[is_kept[order]]].tolist()
     sizes, how_many = np.unique(rows[~is_kept], return_counts=True)
     column.rare_counts = np.column_stack([sizes, how_many]).tolist()

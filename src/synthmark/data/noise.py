@@ -97,7 +97,8 @@ class _Noise:
         if self.is_series:
             # One draw for each value, so that what stood still, or was constant within an entity, still is.
             moves = self.rng.uniform(lows, highs) - distinct
-            x[rows] += (moves * np.minimum(self._tolerable_move(x) / np.maximum(highs - lows, 1e-300), 1))[index]
+            widths = (highs - lows)[index]
+            x[rows] += moves[index] * (np.minimum(self._tolerable_move(x), widths) / widths)
         elif self.subjects.main:
             # One draw for each row, or a subject's new value would serve a model as that subject's key.
             x[rows] = self.rng.uniform(lows[index], highs[index])

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from synthmark.data.identifiers import MANY, find_fingerprint, has_attributes, hints_at_people, hints_at_things, names_people
+from synthmark.data.identifiers import (
+    MANY,
+    find_fingerprint,
+    has_attributes,
+    hints_at_people,
+    hints_at_things,
+    names_people,
+)
 from synthmark.data.layout import Layout
 from synthmark.data.splits import BLOCK
 from synthmark.data.value_counts import ValueCounts

@@ -40,6 +40,7 @@ class Generator:
 
     name: ClassVar[str]
     holds_real_data: ClassVar[bool] = False
+    follows_real_course: ClassVar[bool] = False  # whether its series tell roughly what happened when
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     random_state: RandomState = None

@@ -20,6 +20,7 @@ Model = TypeVar("Model")
 
 LEVEL_POINTS = 3  # a level is the mean of this many points, so that no real value is stored
 _MISSING = -1
+_NEIGHBOURS = 40  # entities, in order of length, among which a column is exchanged
 
 
 class ColumnWise(Generator):
@@ -34,15 +35,32 @@ class ColumnWise(Generator):
         return [j for j, column in enumerate(self._schema.modelled) if column.role == "category" or column.missing]
 
     def _fit(self, data: Encoded, seed: int, deadline: Deadline) -> None:
-        numeric, real_runs = self._numeric, data.runs
+        numeric, real_runs = self._numeric, self._unlinked(data, rng_from(seed, 2**30))
         means = [float(np.nanmean(data.values[:, j])) for j in numeric]
-        runs = [[bridge(run[:, j], mean) for j, mean in zip(numeric, means, strict=True)] for run in real_runs]
+        runs = [[bridge(run[j], mean) for j, mean in zip(numeric, means, strict=True)] for run in real_runs]
         self._kept = self._fit_numbers(runs, seed, deadline)
         self._spells = [
-            count_spells(np.where(np.isnan(run[:, j]), _MISSING, 0 if j in numeric else run[:, j]))
+            count_spells(np.where(np.isnan(run[j]), _MISSING, 0 if j in numeric else run[j]))
             for run in (real_runs[kept] for kept in self._kept)
             for j in self._with_spells
         ]
+
+    def _unlinked(self, data: Encoded, rng: np.random.Generator) -> list[list[Floats]]:
+        """runs[run][column]. Where entities are subjects, each column comes from another of about the same length.
+
+        A new entity takes after one run, and would otherwise be one real subject under a new key.
+        """
+        runs = [list(run.T) for run in data.runs]
+        if not data.schema.entities_are_subjects or data.schema.min_subjects == 1:
+            return runs
+        ranks = np.argsort(np.lexsort((rng.random(len(runs)), data.lengths)))
+        for j, column in enumerate(zip(*runs, strict=True)):
+            is_curve = any(np.nanmax(x) > np.nanmin(x) for x in column if not np.isnan(x).all())
+            if not (self.follows_real_course and is_curve and j in self._numeric):
+                donors = np.argsort(ranks + rng.uniform(0, _NEIGHBOURS, len(runs)))[ranks]
+                for run, donor in zip(runs, donors, strict=True):
+                    run[j] = column[donor]
+        return runs
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
         slots = {int(template): slot for slot, template in enumerate(self._kept)}

@@ -27,6 +27,7 @@ class PvsGen(PerRun[SyNode]):
     """
 
     name = "pvsgen"
+    follows_real_course = True
 
     threshold: int = 100
     por_min: float = 0.85

@@ -77,7 +77,7 @@ def _warm_up(model: Generator, kind: str) -> None:
 
 def score_slice(make: Callable[..., Generator], x: Floats, seed: int, draws: int = 16) -> dict[str, Any]:
     """Fits one series, and scores fresh draws as the PVS-GEN study does. Also returns the first draw."""
-    trial = run_trial(make, x, {"kind": "series"}, seed, [{}] * draws)
+    trial = run_trial(make, x, {"kind": "series", "min_subjects": 1}, seed, [{}] * draws)
     paths = np.array(trial.samples)
     return {
         "por": float(np.mean(metrics.por(x, paths))),

@@ -9,6 +9,7 @@ import pandas as pd
 from synthmark import metrics
 from synthmark.data import splits
 from synthmark.data.inference import prepare
+from synthmark.data.schema import Run
 from synthmark.generators.base import Generator
 from synthmark.harness.folds import split_in_half
 from synthmark.harness.trials import Trial, run_trial
@@ -23,7 +24,9 @@ def real_windows(frame: pd.DataFrame, layout: dict[str, Any]) -> Floats:
     starts = splits.window_starts(data.lengths, splits.WINDOW)
     if len(starts) < 10:
         raise ValueError(f"the study needs ten windows of {splits.WINDOW} steps, and the data has {len(starts)}")
-    return data.schema.numbers(data.values)[starts[:, None] + np.arange(splits.WINDOW)]
+    return data.schema.numbers(data.values, list(map(Run, range(len(data.lengths)), data.lengths)))[
+        starts[:, None] + np.arange(splits.WINDOW)
+    ]
 
 
 def draw_windows(make: Maker, frame: pd.DataFrame, layout: dict[str, Any], seed: int, count: int) -> Trial:
@@ -39,7 +42,7 @@ def published_scores(real: Floats, synthetic: Floats, predictor_steps: int, seed
 
 def strict_scores(make: Maker, frame: pd.DataFrame, seed: int) -> dict[str, float]:
     """From a fit on half of the series' blocks, against the other half."""
-    fold = split_in_half(frame, prepare(frame, "series"), None, seed, 0)
+    fold = split_in_half(frame, prepare(frame, "series", min_subjects=1), None, seed, 0)
     scorer, wanted = fold.scorer, ("detector_auc", "copy_share")
     fake = scorer.lens.view(run_trial(make, fold.frame, fold.layout, seed).samples[0])
     scores = scorer.score(fake, [measure for measure in scorer.measures.strict() if measure.names[0] in wanted])

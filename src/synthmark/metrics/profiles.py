@@ -1,10 +1,18 @@
-"""Small summaries of each side, as plain lists, from which the report draws its figures."""
+"""Small summaries of each side, as plain lists, from which the report draws its figures.
 
+A report is passed on like the output, so every side is cut to the range that enough real subjects reach, values are
+rounded to what a plot can show, and subjects' curves are drawn as means of several.
+"""
+
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from synthmark.data.disclosure import common_ends
+from synthmark.data.gaps import bridge
 from synthmark.data.splits import at_most, window_starts
+from synthmark.data.subjects import Subjects
 from synthmark.kernels.checks import Floats
 from synthmark.metrics import columns, series
 from synthmark.metrics.entities import summarise_entities
@@ -13,6 +21,8 @@ from synthmark.metrics.views import Lens, View
 
 COLUMNS, TRACES, CORRELATED, BARS, BINS = 16, 4, 24, 10, 30
 STEPS, CURVES, MAP_POINTS = 600, 12, 400
+_LEVELS_IN_A_PLOT = 200  # about as many as a panel has pixels
+_RARE = "(rare labels)"
 
 Record = dict[str, Any]
 
@@ -25,7 +35,11 @@ def plain(values: Any) -> list[Any]:
 
 def profile(lens: Lens, sides: dict[str, View]) -> Record:
     """Every entry has `sides`: the real one first, then those given."""
-    sides = {"real": lens.real, **sides}
+    ends = np.array([_ends(lens, x, lens.real.subjects) for x in lens.real.values.T]).reshape(-1, 2)
+    ends[lens.categorical] = -np.inf, np.inf
+    sides = {
+        name: replace(side, values=np.clip(side.values, *ends.T)) for name, side in {"real": lens.real, **sides}.items()
+    }
     numeric = lens.numeric
     traced = [numeric[i] for i in np.unique(np.linspace(0, len(numeric) - 1, min(TRACES, len(numeric))).astype(int))]
     record: Record = {
@@ -49,9 +63,7 @@ def profile(lens: Lens, sides: dict[str, View]) -> Record:
                     for part in ("lowest", "highest", "last", "integral")
                 ),
             ]
-            record["entities"] = [
-                _bins(n, {name: side[n].to_numpy() for name, side in summaries.items()}, 12) for n in names
-            ]
+            record["entities"] = [_entity_histogram(lens, name, summaries) for name in names]
     if lens.features and all(len(window_starts(side.lengths, lens.window)) > 2 for side in sides.values()):
         clouds = [lens.items(side, MAP_POINTS)[:] for side in sides.values()]
         if clouds[0].shape[1] > 1:
@@ -61,20 +73,42 @@ def profile(lens: Lens, sides: dict[str, View]) -> Record:
     return record
 
 
+def _ends(lens: Lens, x: Floats, subjects: np.ndarray) -> tuple[float, float]:
+    """With too few subjects for a range, nothing is shown but zero."""
+    return common_ends(x, Subjects(len(x), [subjects]), lens.schema.min_subjects) or (0.0, 0.0)
+
+
+def _coarse(x: Floats, real: Floats) -> Floats:
+    """Rounded to a step that is small beside the real range, and that is no grid of the data's own."""
+    known = columns.present(real)
+    step = np.ptp(known) / _LEVELS_IN_A_PLOT if len(known) else 0.0
+    return (np.floor(x / step) + 0.5) * step if step else x
+
+
 def _histogram(lens: Lens, j: int, sides: dict[str, View]) -> Record:
     feature, values = lens.features[j], {name: side.values[:, j] for name, side in sides.items()}
-    levels, counts = np.unique(columns.present(values["real"]), return_counts=True)
-    if not feature.is_category and len(levels) > BARS:
-        bins = BINS if feature.column.decimals != 0 else int(min(BINS, np.ptp(levels) + 1))
-        return _bins(feature.name, values, bins)
-    shown = levels[np.argsort(-counts, kind="stable")[:BARS]] if feature.is_category else levels
-    labels = (
-        [str(label) for label in feature.column.decode(shown)]
-        if feature.is_category
-        else [f"{level:g}" for level in shown]
-    )
+    real = lens.real.values[:, j]
+    levels, index, sharers = Subjects(len(real), [lens.real.subjects]).count(real)
+    if feature.is_category:
+        shown = levels[np.argsort(-np.bincount(index), kind="stable")[:BARS]]
+        column = feature.column
+        labels = [_RARE if code == column.pooled_code else str(column.categories[int(code)]) for code in shown]
+    elif len(levels) <= BARS:
+        shown = levels[sharers >= lens.schema.min_subjects]
+        labels = [f"{level:g}" for level in shown]
+    else:
+        whole_numbers = np.ptp(columns.present(values["real"])) + 1
+        return _bins(feature.name, values, BINS if feature.column.decimals != 0 else int(min(BINS, whole_numbers)))
     shares = {name: [float(np.mean(x == level)) for level in shown] for name, x in values.items()}
     return {"name": feature.name, "labels": labels, "sides": shares}
+
+
+def _entity_histogram(lens: Lens, name: str, summaries: dict[str, Any]) -> Record:
+    values = {side: summary[name].to_numpy() for side, summary in summaries.items()}
+    if lens.schema.entities_are_subjects:
+        ends = _ends(lens, values["real"], np.arange(len(values["real"])))
+        values = {side: np.clip(x, *ends) for side, x in values.items()}
+    return _bins(name, values, CURVES)
 
 
 def _bins(name: str, values: dict[str, Floats], bins: int) -> Record:
@@ -83,7 +117,8 @@ def _bins(name: str, values: dict[str, Floats], bins: int) -> Record:
     ranges = np.array([np.quantile(x, [0.005, 0.995]) for x in known.values() if len(x)] or [np.arange(2.0)])
     (low, high), reach = ranges[0], np.ptp(ranges[0]) / 2 or np.inf
     low, high = max(ranges.min(), low - reach), min(ranges.max(), high + reach)
-    edges = np.linspace(low, high if high > low else low + max(1, abs(low) * 1e-6), bins + 1)
+    margin = (high - low or max(1, abs(low) * 1e-6)) / _LEVELS_IN_A_PLOT / np.pi  # so that no edge is a real value
+    edges = np.linspace(low - margin, high + 2 * margin, bins + 1)
     shares = {
         side: np.bincount(np.searchsorted(edges[1:-1], x, "right"), minlength=bins) / len(values[side])
         for side, x in known.items()
@@ -92,13 +127,29 @@ def _bins(name: str, values: dict[str, Floats], bins: int) -> Record:
 
 
 def _traces(lens: Lens, j: int, sides: dict[str, View]) -> Record:
+    together = lens.schema.min_subjects if lens.schema.entities_are_subjects else 1
+
     def of(side: View) -> list[list[float]]:
         runs = side.runs(j)
         if len(lens.real.lengths) == 1:
-            return [plain(runs[0][:STEPS])]
-        return [plain(runs[i][: 2 * STEPS]) for i in at_most(len(runs), CURVES, np.random.default_rng(0))]
+            curves = [runs[0][:STEPS]]
+        else:
+            chosen = [runs[i] for i in at_most(len(runs), CURVES * together, np.random.default_rng(0))]
+            chosen.sort(key=len)
+            groups = [chosen[i : i + together] for i in range(0, len(chosen) - together + 1, together)]
+            curves = [_mean_curve(group)[: 2 * STEPS] for group in groups]
+        return [plain(_coarse(curve, sides["real"].values[:, j])) for curve in curves]
 
-    return {"name": lens.features[j].name, "sides": {name: of(side) for name, side in sides.items()}}
+    name = lens.features[j].name + (f" (means of {together})" if together > 1 else "")
+    return {"name": name, "sides": {name: of(side) for name, side in sides.items()}}
+
+
+def _mean_curve(runs: list[Floats]) -> Floats:
+    """Each run is stretched to their mean length, so that curves which end alike still do."""
+    if len(runs) == 1:
+        return runs[0]
+    steps = np.linspace(0, 1, round(np.mean([len(run) for run in runs])))
+    return np.mean([np.interp(steps, np.linspace(0, 1, len(run)), bridge(run, np.nan)) for run in runs], axis=0)
 
 
 def _spectrum(lens: Lens, j: int, sides: dict[str, View]) -> Record:

@@ -58,7 +58,7 @@ def prepare_stream(
     """
     if rule not in (None, *RULES) or not 0 < interval < 1 or not 0 < training_share < 1:
         raise ValueError(f"rule must be one of {', '.join(RULES)}, and interval and training_share between 0 and 1")
-    encoded = prepare(data, "series", time, entity)
+    encoded = prepare(data, "series", time, entity, min_subjects=1)
     schema, owners = encoded.schema, piece_of_row(encoded.lengths)
     column = schema.column(target, "target")
     if column not in schema.modelled:

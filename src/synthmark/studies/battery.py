@@ -46,7 +46,7 @@ PUBLISHED = {  # Table 2, after 100, 1,000 and 10,000 iterations
 }
 OTHERS = ("trees", "bootstrap", "shuffle", "independent")
 _MEASURES = {"change": metrics.correlation_change, "dunn": metrics.map_dunn, "silhouette": metrics.map_silhouette}
-_LAYOUT = {"kind": "series", "entity": "discharge"}
+_LAYOUT = {"kind": "series", "entity": "discharge", "min_subjects": 1}
 _DRAWN = 2000
 
 

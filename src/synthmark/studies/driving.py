@@ -57,7 +57,7 @@ def reproduce(
     """Runs the study on a folder or file of driving events, or else on a simulation."""
     require_torch("the driving study")
     (real, source), protocol = driving_events(data_path(data)), protocol or (FULL if full else QUICK)
-    layout = {"kind": "series", "roles": dict.fromkeys(real.columns, "number")}
+    layout = {"kind": "series", "min_subjects": 1, "roles": dict.fromkeys(real.columns, "number")}
     windows, seeds, final = real_windows(real, layout), range(seed, seed + protocol.seeds), protocol.iterations[-1]
     blocks = real.assign(block=splits.piece_of_row(splits.cut_into_blocks(np.array([len(real)]), 2 * splits.WINDOW)))
     verdict: list[str] = []

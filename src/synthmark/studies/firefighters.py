@@ -37,7 +37,7 @@ def reproduce(
     """Runs the study on a folder or file of calls, or else on a simulation."""
     city, (names, verdict) = service(data_path(data)), available(METHODS)
     real, epochs = city.calls, epochs or (FULL_EPOCHS if full else QUICK_EPOCHS)
-    layout = {"kind": "table", "roles": {"incident": "category", "area": "category"}}
+    layout = {"kind": "table", "min_subjects": 1, "roles": {"incident": "category", "area": "category"}}
     requests = [{}, {"quotas": "area"}]
     tasks = {
         name: Task(name, run_trial, (_maker(name, epochs, device), real, layout, seed, requests)) for name in names
