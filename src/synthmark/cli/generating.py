@@ -126,9 +126,7 @@ def generate(
     say(f"Wrote {len(synthetic):,} rows from {model.name} to {output}.")
     if save_holdout and holdout is not None:
         write(holdout, save_holdout, raw=raw)
-        say(
-            f"Set {len(holdout):,} real rows aside in {save_holdout}. Keep it private, and pass it to evaluate --holdout."
-        )
+        say(f"{len(holdout):,} real rows are in {save_holdout}. Keep it private: it is for evaluate --holdout.")
 
 
 def _value_or_range(text: str) -> Any:
