@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,11 @@ from synthmark.data.columns import Column
 from synthmark.kernels.checks import Floats
 
 _PROBE_ROWS = 200
+_UNUSUAL_ROWS = 8
+_FIRST_LOOK = 20  # every so many of the probe's rows, which already rule out most pairs
 _EVIDENCE = 15  # rows that would break a relation by chance, had it not been one
 _MAX_KEYS = 5000
+_NEAREST_TIMES = 20  # a timestamp's start is sought among so many others, by their medians
 
 SharedValues = Callable[[Floats], Floats]  # of a column's values, those that enough subjects share
 
@@ -114,25 +116,43 @@ def _same(a: Floats, b: Floats) -> np.ndarray:
 
 
 def find_orders(values: Floats, columns: list[Column]) -> list[Order]:
-    """Pairs that never cross although their ranges overlap enough that they would by chance."""
+    """Pairs that never cross although their ranges overlap enough that they would by chance.
+
+    An order that follows from others, as a ≤ c does from a ≤ b and b ≤ c, is left out.
+    """
+    offsets = np.array([offset(column) for column in columns])
+    roles = np.array([column.role for column in columns])
+    lows, highs = (offsets + extreme.reduce(values, axis=0, initial=np.nan) for extreme in (np.fmin, np.fmax))
     probe = values[:: max(len(values) // _PROBE_ROWS, 1)]
     mixed = np.random.default_rng(0).permutation(len(values))
-    orders = []
-    for low, column in enumerate(columns):
-        shifts = np.array([offset(column) - offset(other) for other in columns])
-        crossed = (probe[:, [low]] + shifts > probe + 1e-6).any(axis=0)
-        for high in np.flatnonzero(~crossed).tolist():
-            if high != low and column.role == columns[high].role != "category":
-                order = Order(low, high, float(shifts[high]))
-                by_chance = np.sum(values[mixed, low] + order.shift > values[:, high])
-                if by_chance >= _EVIDENCE and order.holds(values).all():
-                    orders.append(order)
+    is_complete = [not np.isnan(x).any() for x in values.T]
+    ascending = np.argsort(lows / 2 + highs / 2, kind="stable")
+    descending = ascending[::-1]
+
+    orders, is_below = [], np.eye(len(columns), dtype=bool)  # is_below[high, low]: known never to cross
+    for high in ascending[roles[ascending] != "category"].tolist():
+        candidates = descending[((roles == roles[high]) & (highs >= lows[high]))[descending]]
+        for rows in (probe[::_FIRST_LOOK], probe):
+            shifted = rows[:, candidates] + (offsets[candidates] - offsets[high])
+            candidates = candidates[~(shifted > rows[:, [high]] + 1e-6).any(axis=0)]
+        for low in candidates.tolist():
+            if is_below[high, low]:
+                continue
+            order = Order(low, high, float(offsets[low] - offsets[high]))
+            if not order.holds(values).all():
+                continue
+            if is_complete[low]:  # a gap would break the chain
+                is_below[high] |= is_below[low]
+            if np.count_nonzero(values[mixed, low] + order.shift > values[:, high]) >= _EVIDENCE:
+                orders.append(order)
     return orders
 
 
 def find_lookups(values: Floats, columns: list[Column]) -> list[Lookup]:
     """Keys whose repeats always agree on another column."""
-    lookups = []
+    lookups, unusual = [], _unusual_rows(values)
+    every = np.arange(len(columns))
+    probe = np.arange(0, len(values), max(len(values) // _PROBE_ROWS, 1))[:, None]
     for key, column in enumerate(columns):
         if column.role == "time" or (column.role == "number" and column.decimals != 0):
             continue
@@ -140,13 +160,27 @@ def find_lookups(values: Floats, columns: list[Column]) -> list[Lookup]:
         keys, first, codes = np.unique(values[rows, key], return_index=True, return_inverse=True)
         if not 2 <= len(keys) <= min(_MAX_KEYS, len(rows) // 10):
             continue
-        table, step = values[rows[first]], max(len(rows) // _PROBE_ROWS, 1)
-        for value in np.flatnonzero(_same(values[rows[::step]], table[codes[::step]]).all(axis=0)).tolist():
-            if value != key and _same(values[rows, value], table[codes, value]).all():
+        # Each row must agree with the first that has its key. A row without a key is compared with itself.
+        twin = np.arange(len(values))
+        twin[rows] = rows[first][codes]
+        candidates = np.flatnonzero(_same(values[unusual, every], values[twin[unusual], every]).all(axis=0))
+        candidates = candidates[_same(values[probe, candidates], values[twin[probe], candidates]).all(axis=0)]
+        for value in candidates.tolist():
+            if value != key and _same(values[:, value], values[twin, value]).all():
                 usual = np.unique(values[rows, value], return_counts=True)[1].max()
                 if len(rows) - usual >= _EVIDENCE:
-                    lookups.append(Lookup(key, value, keys, table[:, value]))
+                    lookups.append(Lookup(key, value, keys, values[rows[first], value]))
     return lookups
+
+
+def _unusual_rows(values: Floats) -> np.ndarray:
+    """For each column, a few rows at which it changes. Other rows of a sparse column would agree with any key."""
+    rows = np.zeros((_UNUSUAL_ROWS, values.shape[1]), np.intp)
+    for j, x in enumerate(values.T):
+        if len(changes := np.flatnonzero(~_same(x[1:], x[:-1]))):
+            before = changes[np.linspace(0, len(changes) - 1, _UNUSUAL_ROWS // 2).astype(np.intp)]
+            rows[:, j] = np.concatenate([before, before + 1])
+    return rows
 
 
 def find_sums(values: Floats, columns: list[Column]) -> list[Sum]:
@@ -161,10 +195,11 @@ def find_sums(values: Floats, columns: list[Column]) -> list[Sum]:
     # In a QR factorisation, a column that earlier ones explain leaves nothing on the diagonal.
     triangle = np.asarray(np.linalg.qr((probe - probe.mean(axis=0))[:, order] / spreads[order], mode="r"))
     free, sums = np.abs(np.diagonal(triangle)) > 1e-7, []
-    for place in np.flatnonzero(~free):
-        before, total = np.flatnonzero(free[:place]), order[place]
-        scaled = np.linalg.lstsq(triangle[:, before], triangle[:, place])[0]
-        terms = np.array(order)[before][np.abs(scaled) > 1e-6]
+    if free.all():
+        return []
+    solutions = np.linalg.lstsq(triangle[:, free], triangle[:, ~free])[0]
+    for place, scaled in zip(np.flatnonzero(~free), solutions.T, strict=True):
+        total, terms = order[place], np.array(order)[free][np.abs(scaled) > 1e-6]
         weights = np.round(scaled[np.abs(scaled) > 1e-6] * spreads[total] / spreads[terms])
         if len(terms) and np.abs(weights).max() < 2**31:
             constant = float(np.median(probe[:, total] - probe[:, terms] @ weights))
@@ -184,15 +219,18 @@ def related_times(values: Floats, columns: list[Column]) -> dict[int, int]:
     """For each timestamp that stays close to an earlier one, that one: their difference is a duration."""
     times = [j for j, column in enumerate(columns) if column.role == "time" and not column.is_duration]
     before: dict[int, tuple[float, int]] = {}
-    for early, late in permutations(times, 2):
-        gaps = values[:, late] + (offset(columns[late]) - offset(columns[early])) - values[:, early]
-        # A duration needs its start: the earlier column must be there wherever the later one is.
-        if np.isnan(gaps).sum() > np.isnan(values[:, late]).sum():
-            continue
-        typical = float(np.nanmedian(gaps))
-        is_later = typical > 0 or (typical == 0 and early < late)
-        if is_later and np.nanmedian(np.abs(gaps - typical)) < 0.1 * np.nanstd(values[:, early]):
-            before[late] = min(before.get(late, (np.inf, 0)), (typical, early))
+    middles = {j: float(np.nanmedian(values[:, j])) + offset(columns[j]) for j in times}
+    for late in times:
+        nearest = sorted((j for j in times if j != late), key=lambda j: abs(middles[j] - middles[late]))
+        for early in nearest[:_NEAREST_TIMES]:
+            gaps = values[:, late] + (offset(columns[late]) - offset(columns[early])) - values[:, early]
+            # A duration needs its start: the earlier column must be there wherever the later one is.
+            if np.isnan(gaps).sum() > np.isnan(values[:, late]).sum():
+                continue
+            typical = float(np.nanmedian(gaps))
+            is_later = typical > 0 or (typical == 0 and early < late)
+            if is_later and np.nanmedian(np.abs(gaps - typical)) < 0.1 * np.nanstd(values[:, early]):
+                before[late] = min(before.get(late, (np.inf, 0)), (typical, early))
     links: dict[int, int] = {}
     for late, (_, early) in before.items():
         root = early

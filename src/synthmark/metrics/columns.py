@@ -1,16 +1,22 @@
 """Scores of single columns and of pairs of columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from synthmark.data.splits import at_most
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import in_units, safe_unit, standard_deviation
 from synthmark.metrics.applicability import mean_of, require
+from synthmark.runtime.threads import spans
 
 BINS = 10
+CELLS_AT_ONCE = 1 << 18  # sums over a large table are taken in pieces, so that it is never copied whole
+_TABLES_PER_COLUMN = 25  # on average, of the contingency tables that trend_error compares: all, up to 51 columns
+_ROUNDING = 1e-12  # a variance this small beside the sum of squares is only rounding error
 
 
 def present(x: ArrayLike) -> Floats:
@@ -23,7 +29,7 @@ def column_statistics(x: ArrayLike) -> dict[str, float]:
     require(len(values), "the column is empty")
     return {
         "mean": float(values.mean()),
-        "std": float(values.std()),
+        "std": float(standard_deviation(values)),
         "min": float(values.min()),
         "max": float(values.max()),
     }
@@ -33,8 +39,11 @@ def frequencies(real: ArrayLike, synthetic: ArrayLike) -> tuple[Floats, Floats]:
     """The share of each value on both sides, in one order. Missing counts as a value."""
     first, second = np.asarray(real), np.asarray(synthetic)
     require(len(first) and len(second), "one side is empty")
-    codes, seen = pd.factorize(np.concatenate([first, second]), use_na_sentinel=False)
-    p, q = (np.bincount(side, minlength=len(seen)) / len(side) for side in np.split(codes, [len(first)]))
+    codes = np.concatenate([first, second])
+    if not (codes.dtype.kind == "i" and 0 <= codes.min() <= codes.max() < len(codes)):  # else they serve as they are
+        codes = pd.factorize(codes, use_na_sentinel=False)[0]
+    size = codes.max() + 1
+    p, q = (np.bincount(side, minlength=size) / len(side) for side in (codes[: len(first)], codes[len(first) :]))
     return p, q
 
 
@@ -91,37 +100,65 @@ def binned(x: Floats, real: Floats, is_category: bool, *, quantiles: int = 0) ->
 
 
 def _pair_codes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a << 32 | b
+    return a * (int(b.max(initial=0)) + 1) + b
+
+
+def column_means(x: Floats) -> Floats:
+    """Over the values present, and 0 for an empty column. A constant column's mean is exactly its value."""
+    means = np.zeros(x.shape[1])
+    for j, column in enumerate(x.T):
+        if len(values := present(column)):
+            means[j] = values[0] + np.mean(values - values[0])
+    return means
+
+
+def centred(x: Floats, means: Floats, unit: Floats) -> tuple[Floats, Floats]:
+    """The deviations from the means, with 0 where a value is missing; and 1 where it is not."""
+    known = ~np.isnan(x)
+    return in_units(np.where(known, x - means, 0), unit), known.astype(float)
 
 
 def correlations(x: Floats) -> Floats:
     """Pearson's, over the rows that have both values. NaN beside a constant column."""
-    if len(x) < 2 or np.isnan(x).any():
-        return pd.DataFrame(x).corr().to_numpy()
-    centred = x - x[0]
-    centred -= centred.mean(axis=0)
-    norms = np.linalg.norm(centred, axis=0)
-    centred /= np.where(norms > 0, norms, np.nan)
-    return centred.T @ centred
+    means, unit, width = column_means(x), safe_unit(x), x.shape[1]
+    # Entry (i, j) is about column i, over the rows that have column j too.
+    products, counts, sums, squares = np.zeros((4, width, width))
+    for span in spans(len(x), max(CELLS_AT_ONCE // max(width, 1), width)):
+        deviations, known = centred(x[span], means, unit)
+        partners = known[:, :1] if known.all() else known  # without gaps, one column stands for all
+        products += deviations.T @ deviations
+        counts += known.T @ partners
+        sums += deviations.T @ partners
+        squares += (deviations**2).T @ partners
+    counts = np.maximum(counts, 1)
+    variances = squares - sums**2 / counts
+    norms = np.sqrt(np.where(variances > _ROUNDING * squares, variances, np.nan))
+    return (products - sums * sums.T / counts) / (norms * norms.T)
 
 
 def trend_error(real: Floats, synthetic: Floats, categorical: Sequence[bool]) -> float:
     """TabSyn's pair-wise error, in percent.
 
     It is half the change of Pearson's correlation for two numbers, and else the total variation of the pair's
-    contingency table. A column that has gone constant counts as uncorrelated.
+    contingency table. A column that has gone constant counts as uncorrelated. In a wide table, a fixed random sample
+    of the contingency tables stands for all of them.
     """
-    change = np.abs(correlations(real) - np.nan_to_num(correlations(synthetic))) / 2
-    codes = [[binned(side[:, j], real[:, j], kind) for j, kind in enumerate(categorical)] for side in (real, synthetic)]
+    first, second = np.triu_indices(len(categorical), 1)
+    errors = np.abs(correlations(real) - np.nan_to_num(correlations(synthetic)))[first, second] / 2
+    is_category = np.array(categorical, bool)
+    tabled = np.flatnonzero(is_category[first] | is_category[second])
+    if len(tabled):
+        codes = [_compact_codes(real[:, j], synthetic[:, j], kind) for j, kind in enumerate(categorical)]
+        sample = tabled[at_most(len(tabled), _TABLES_PER_COLUMN * len(categorical), np.random.default_rng(0))]
+        tables = (_pair_codes(codes[first[pair]].astype(np.int64), codes[second[pair]]) for pair in sample)
+        errors[tabled] = np.mean([total_variation(table[: len(real)], table[len(real) :]) for table in tables])
+    return 100 * mean_of(errors, "it needs two columns that vary")
 
-    def errors() -> Iterator[float]:
-        for i, j in combinations(range(len(categorical)), 2):
-            if categorical[i] or categorical[j]:
-                yield total_variation(*(_pair_codes(side[i], side[j]) for side in codes))
-            else:
-                yield change[i, j]
 
-    return 100 * mean_of(errors(), "it needs two columns that vary")
+def _compact_codes(real: Floats, synthetic: Floats, is_category: bool) -> np.ndarray:
+    """The binned values of both sides, one after the other, in the smallest type that holds them."""
+    codes = binned(np.concatenate([real, synthetic]), real, is_category)
+    return codes.astype(np.min_scalar_type(codes.max(initial=0)))
 
 
 def dependence(x: Floats, real: Floats, categorical: Sequence[bool], rng: np.random.Generator) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import in_units, safe_unit
 from synthmark.metrics.applicability import require
 from synthmark.metrics.boosting import lightgbm, settings
 from synthmark.runtime.threads import parallel_map
@@ -39,6 +40,7 @@ def detector_auc(
     require(min(len(real), len(synthetic)) >= MIN_ROWS, f"it needs {MIN_ROWS} rows or windows on each side")
     x, is_synthetic = np.vstack([real, synthetic]), np.arange(len(real) + len(synthetic)) >= len(real)
     require(x.shape[1], "no column varies")
+    x = in_units(x, safe_unit(real))  # LightGBM takes tiny values for zero
     rng = np.random.default_rng(seed)
     if groups is None:
         folds = np.concatenate([rng.permutation(len(side)) % FOLDS for side in (real, synthetic)])
@@ -85,7 +87,8 @@ def train_synthetic_test_real(
     training: Floats, test: Floats, target: int, categorical: Sequence[bool], *, classify: bool, seed: int = 0
 ) -> float:
     """Predicts column `target` of the test rows. Returns the mean AUC over the classes, or else R²."""
-    training, test = (rows[~np.isnan(rows[:, target])] for rows in (training, test))
+    unit = safe_unit(test)
+    training, test = (in_units(rows[~np.isnan(rows[:, target])], unit) for rows in (training, test))
     require(min(len(training), len(test)) >= MIN_ROWS, f"it needs {MIN_ROWS} rows with a target on each side")
     require(training.shape[1] > 1, "it needs a column beside the target")
     require(np.ptp(test[:, target]) > 0, "the target is constant in the test rows")

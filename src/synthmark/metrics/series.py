@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 from scipy.fft import rfft
 
 from synthmark.data.gaps import bridge
-from synthmark.data.splits import same_piece
+from synthmark.data.splits import piece_of_row
 from synthmark.kernels.batch import is_batch
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import in_units, safe_unit, standard_deviation
 from synthmark.metrics.applicability import mean_of, require
-from synthmark.metrics.columns import present
+from synthmark.metrics.columns import CELLS_AT_ONCE, centred, column_means, present
+from synthmark.runtime.threads import spans
 
 Runs: TypeAlias = ArrayLike | Sequence[Floats]
 
@@ -33,8 +35,9 @@ def roughness(real: Runs, synthetic: Runs) -> float:
     """The spread of first differences, over the real one."""
     real_steps, synthetic_steps = steps(real), steps(synthetic)
     require(min(len(real_steps), len(synthetic_steps)) >= 2, "it needs three values in a row")
-    require(real_steps.std() > 1e-9 * np.abs(real_steps).max(), "the real series has no uneven steps")
-    return float(synthetic_steps.std() / real_steps.std())
+    wanted = standard_deviation(real_steps)
+    require(wanted > 1e-9 * np.abs(real_steps).max(), "the real series has no uneven steps")
+    return float(standard_deviation(synthetic_steps) / wanted)
 
 
 def variety(real: ArrayLike, draws: ArrayLike) -> float:
@@ -42,16 +45,17 @@ def variety(real: ArrayLike, draws: ArrayLike) -> float:
     paths, values = (np.array([bridge(path) for path in np.atleast_2d(np.asarray(draws, float))]), present(real))
     require(len(paths) >= 2, "it needs several draws of the whole series")
     require(len(values) and np.ptp(values) > 0, _CONSTANT)
-    return float(paths.std(axis=0, ddof=1).mean() / values.std())
+    unit = safe_unit(values)
+    return float(in_units(paths, unit).std(axis=0, ddof=1).mean() / in_units(values, unit).std())
 
 
-def band_powers(side: Runs, octaves: int) -> Floats:
-    """The variance in each octave, from the fastest (2 to 4 steps a cycle) down."""
+def band_powers(side: Runs, octaves: int, unit: float = 1.0) -> Floats:
+    """The variance in each octave, from the fastest (2 to 4 steps a cycle) down, in `unit` squared."""
     total, points = np.zeros(octaves), 0
     for run in _runs(side):
         n = len(run)
         if n >= 2 and not np.isnan(run).all():
-            x = bridge(run)
+            x = in_units(bridge(run), unit)
             power = np.abs(rfft(x - x[0])[1:]) ** 2
             octave = np.floor(np.log2(n / 2 / np.arange(1, len(power) + 1))).astype(int)
             total += 2 * np.bincount(octave, power, octaves)[:octaves] / n
@@ -67,7 +71,8 @@ def band_error(real: Runs, synthetic: Runs) -> float:
     """The mean error of power over the octave bands, in decibels."""
     octaves = octave_count(real, synthetic)
     require(octaves >= 2, "it needs four values in a row")
-    wanted, got = band_powers(real, octaves), band_powers(synthetic, octaves)
+    unit = safe_unit(np.concatenate(_runs(real)))
+    wanted, got = band_powers(real, octaves, unit), band_powers(synthetic, octaves, unit)
     require(wanted.any(), _CONSTANT)
     bands = wanted > 1e-20 * wanted.max()
     ratios = np.clip(got[bands] / wanted[bands], 10 ** (-BAND_FLOOR_DB / 10), 10 ** (BAND_FLOOR_DB / 10))
@@ -78,23 +83,29 @@ def lagged_correlations(side: Runs, lags: Sequence[int], *, cross: bool) -> Floa
     """(lags, columns, columns), or without `cross` (lags, columns). NaN where a column is constant or too short."""
     runs = _runs(side)
     lengths = np.array([len(run) for run in runs])
-    x = np.concatenate(runs).reshape(lengths.sum(), -1)
-    known = ~np.isnan(x)
-    counts = np.maximum(known.sum(axis=0), 1)
-    x = np.where(known, x - x[known.argmax(axis=0), np.arange(x.shape[1])], 0)
-    x = np.where(known, x - x.sum(axis=0) / counts, 0)
-    has = known.astype(float)
+    x = (runs[0] if len(runs) == 1 else np.concatenate(runs)).reshape(lengths.sum(), -1)
+    means, unit, width = column_means(x), safe_unit(x), x.shape[1]
+    run_of_row = piece_of_row(lengths)
 
     def products(a: Floats, b: Floats) -> Floats:
         return a.T @ b if cross else np.einsum("tc,tc->c", a, b)
 
-    found = []
-    for lag in lags:
-        within = same_piece(lengths, lag)[:, None]
-        early, early_has, late, late_has = (x[: len(within)] * within, has[: len(within)] * within, x[lag:], has[lag:])
-        scale = np.sqrt(products(early * early, late_has) * products(early_has, late * late))
-        found.append(products(early, late) / np.where(scale > 0, scale, np.nan))
-    return np.array(found)
+    shape = (len(lags), width, width) if cross else (len(lags), width)
+    covariances, early_squares, late_squares = np.zeros((3, *shape))
+    for span in spans(len(x), max(CELLS_AT_ONCE // width, width)):
+        rows = slice(span.start, span.stop + max(lags))  # a pair starts within the span, and may end past it
+        deviations, known = centred(x[rows], means, unit)
+        squares, run = deviations**2, run_of_row[rows]
+        for i, lag in enumerate(lags):
+            pairs = max(min(span.stop - span.start, len(run) - lag), 0)
+            early, late = slice(0, pairs), slice(lag, lag + pairs)
+            within = (run[early] == run[late])[:, None]
+            late_known = known[late] * within
+            covariances[i] += products(deviations[early], deviations[late] * within)
+            early_squares[i] += products(squares[early], late_known)
+            late_squares[i] += products(known[early] * within, squares[late])
+    scale = np.sqrt(early_squares * late_squares)
+    return covariances / np.where(scale > 0, scale, np.nan)
 
 
 def autocorrelation_error(real: Runs, synthetic: Runs, lags: int = 24) -> float:
