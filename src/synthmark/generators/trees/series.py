@@ -55,13 +55,10 @@ class SeriesModel:
 
     @classmethod
     def fit(cls, data: Encoded, effort: Effort, rng: np.random.Generator, deadline: Deadline) -> "SeriesModel":
-        schema, columns, absent = data.schema, data.schema.modelled, np.isnan(data.values)
+        schema, columns = data.schema, data.schema.modelled
         firsts = np.cumsum(data.lengths) - data.lengths
         constant = [j for j, x in enumerate(data.values.T) if _is_constant(x, firsts, data.lengths)]
-        absent[:, constant] = False
-        patterns, pattern_of_row = (
-            np.unique(absent, axis=0, return_inverse=True) if absent.any() else (absent[:1], np.zeros(len(absent), int))
-        )
+        patterns, pattern_of_row = _patterns_of_gaps(data.values, constant)
         guided = data.lengths.min() >= guiding.MIN_ROWS and (
             len(firsts) == 1 or np.median(data.lengths) >= _LONG_ENTITY
         )
@@ -74,7 +71,7 @@ class SeriesModel:
             _traits(schema) if has_course else np.empty((len(firsts), 0)),
             [],
             patterns,
-            [count_spells(run) for run in data.by_run(pattern_of_row.ravel())],
+            [count_spells(run) for run in data.by_run(pattern_of_row)],
             Chain([]),
             Chain([]),
             [],
@@ -89,13 +86,10 @@ class SeriesModel:
         model.corridor = Corridor.fit([run[:, model.moving] for run in runs]) if has_course else None
         table = model._training_table(data, runs, entities, guided, rng)
         del runs  # with gaps, they are a copy of the data
-        rows = np.arange(len(absent)) + HISTORY * (1 + piece_of_row(data.lengths))  # the data's, in the table
-        starts = rows[firsts] if has_course else rows
-        model._fit_first_row(table, starts, has_course, effort, rng, deadline.share(5))
-        observed = np.zeros((len(table), len(model.moving)), bool)
-        observed[rows] = ~absent[:, model.moving]
-        rows = np.delete(rows, firsts)
-        model._fit_steps(table, rows, observed, effort, deadline)
+        rows = np.arange(len(data.values)) + HISTORY * (1 + piece_of_row(data.lengths))  # the data's, in the table
+        model._fit_first_row(table, rows[firsts] if has_course else rows, has_course, effort, rng, deadline.share(5))
+        rows, pattern_of_row = np.delete(rows, firsts), np.delete(pattern_of_row, firsts)
+        model._fit_steps(table, rows, pattern_of_row, effort, deadline)
         return model
 
     def _training_table(
@@ -175,7 +169,9 @@ class SeriesModel:
             known=len(fields) - len(self.moving),
         )
 
-    def _fit_steps(self, table: Floats, rows: np.ndarray, seen: np.ndarray, effort: Effort, deadline: Deadline) -> None:
+    def _fit_steps(
+        self, table: Floats, rows: np.ndarray, pattern_of_row: np.ndarray, effort: Effort, deadline: Deadline
+    ) -> None:
         first, guides = self._width - len(self.moving), len(self.moving) * bool(self.guides)
         order = sorted(range(first, self._width), key=lambda c: -len(np.unique(table[:, c])))
         first_constant = first - guides - len(self.constant)
@@ -193,7 +189,8 @@ class SeriesModel:
         with Progress("Fitting trees", len(order)) as progress:
             for done, c in enumerate(order):
                 share = deadline.share(len(order) - done)
-                self.steps.append(Step.fit(sheet, c, self._described[c], seen[:, c - first], effort, share))
+                is_seen = ~self.patterns[pattern_of_row, self.moving[c - first]]
+                self.steps.append(Step.fit(sheet, c, self._described[c], is_seen, effort, share))
                 progress.advance()
 
     def draw_constants(self, templates: Sequence[int], rng: np.random.Generator) -> Floats:
@@ -323,6 +320,16 @@ class SeriesModel:
 def _is_constant(x: Floats, firsts: np.ndarray, lengths: np.ndarray) -> bool:
     """Whether a column keeps its first value throughout each run."""
     return np.array_equal(x, np.repeat(x[firsts], lengths), equal_nan=True)
+
+
+def _patterns_of_gaps(values: Floats, constant: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct set of missing moving columns, and which of them each row has."""
+    absent = np.isnan(values)
+    absent[:, constant] = False
+    if not absent.any():
+        return absent[:1].copy(), np.zeros(len(absent), np.uint8)
+    patterns, pattern_of_row = np.unique(absent, axis=0, return_inverse=True)
+    return patterns, pattern_of_row.ravel()
 
 
 def _filled(data: Encoded) -> list[Floats]:

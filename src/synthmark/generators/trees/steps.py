@@ -12,9 +12,10 @@ import numpy as np
 
 from synthmark.data.columns import Column
 from synthmark.data.marginal import Marginal
+from synthmark.data.splits import at_most
 from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
 from synthmark.generators.trees.guide import BLOCK
-from synthmark.generators.trees.questions import Effort, Feature, feature_edges
+from synthmark.generators.trees.questions import ROWS_PER_QUESTION, Effort, Feature, feature_edges
 from synthmark.generators.trees.screening import standardised
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels._ext.stepping import ColumnStep
@@ -25,6 +26,7 @@ from synthmark.runtime.deadline import Deadline
 HISTORY = 8
 _REGIME_STEPS = 100
 _BORROWED_FEATURES, _PROBE_ROWS, _FEW_LEVELS = 14, 3000, 40
+_MOST_ROWS = 10 * ROWS_PER_QUESTION  # a question reads only a sample, so more rows would add little but memory
 _LIKENESS_FEATURES = 40  # categories are grouped by their rows' first features
 
 
@@ -66,9 +68,11 @@ class Step:
 
     @classmethod
     def fit(
-        cls, sheet: Sheet, column: int, described: Column, observed: np.ndarray, effort: Effort, deadline: Deadline
+        cls, sheet: Sheet, column: int, described: Column, is_seen: np.ndarray, effort: Effort, deadline: Deadline
     ) -> "Step":
-        rows = sheet.rows[observed[sheet.rows]] if observed[sheet.rows].any() else sheet.rows
+        """`is_seen` says at which of the sheet's rows the column has a real value."""
+        every_row = sheet.rows[is_seen] if is_seen.any() else sheet.rows
+        rows = every_row[at_most(len(every_row), _MOST_ROWS, np.random.default_rng(0))]
         probe, is_category = probe_of(rows), column in sheet.unordered
         if is_hurried(deadline):
             base = 0 if is_category else _best_base(sheet, column, [], probe)
@@ -87,9 +91,9 @@ class Step:
         model = Conditional.fit(
             target, codes, [*unordered, False], effort, deadline, likeness=likeness, discrete=discrete
         )
-        levels = Marginal.of_numbers(sheet.table[rows, column], discrete=discrete or is_category)
-        changes = np.flatnonzero(sheet.read((column, sheet.cell(column, 1)), rows))
-        spells = np.diff(changes, prepend=0, append=len(rows))
+        levels = Marginal.of_numbers(sheet.table[every_row, column], discrete=discrete or is_category)
+        changes = np.flatnonzero(sheet.read((column, sheet.cell(column, 1)), every_row))
+        spells = np.diff(changes, prepend=0, append=len(every_row))
         is_regime = bool(column in sheet.guides and spells.mean() > _REGIME_STEPS and np.median(spells) > BLOCK)
         return cls(
             column,
