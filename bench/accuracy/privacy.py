@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import synthmark as sm
-from synthmark.data.schema import prepare
+from synthmark.data.inference import prepare
 from synthmark.harness.privacy import Audit
 from synthmark.harness.scoring import Scorer
 from synthmark.metrics import replay

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import synthmark as sm
-from synthmark.data.schema import prepare
+from synthmark.data.inference import prepare
+from synthmark.harness.folds import split_in_half
 from synthmark.harness.privacy import Audit
 from synthmark.harness.scoring import Scorer
 from synthmark.metrics.views import Lens
@@ -121,6 +122,59 @@ def test_real_identifiers_are_counted_and_never_quoted(make, leaked, respell, si
     leaky = fresh.assign(who=[*map(respell, real["who"][:leaked]), *fresh["who"][leaked:]])
     check = audit(real, leaky, roles={"who": "identifier"})["identifiers"]
     assert (check.status, check.text.split(": ")[1]) == ("failed", f"{leaked} in 'who'.")
+
+
+def test_only_a_key_that_counts_may_come_back(sides):
+    def with_key(first):
+        return audit(*(side.assign(record_id=np.arange(600) + first) for side in sides[:2]))
+
+    assert not failed(with_key(1))
+    assert failed(with_key(4_000_000)) == {"identifiers"}
+
+
+def test_labels_that_few_subjects_share_are_checked_too(sides, rng):
+    def employers(lone):
+        return np.where(np.arange(600) < 15, [f"{lone} {i} Ltd" for i in range(600)], rng.choice(["A", "B"], 600))
+
+    real = sides[0].assign(employer=employers("Old"))
+    assert not failed(audit(real, sides[1].assign(employer=employers("New"))))
+    leaky = sides[1].assign(employer=employers("Old"))
+    assert "15 in 'employer'" in audit(real, leaky)["identifiers"].text
+    assert not failed(audit(real, leaky, min_subjects=1))
+
+
+def visits(patients, seed):
+    """Four visits of each patient, in random order. All but `pulse` stays as it is."""
+    frame = people(patients, seed).assign(case=[f"{seed}/{i}" for i in range(patients)])
+    frame = pd.concat([frame] * 4).sample(frac=1, random_state=seed).reset_index(drop=True)
+    return frame.assign(pulse=np.random.default_rng(seed).normal(70, 9, len(frame)).round(1))
+
+
+def test_the_attacks_count_subjects_and_not_rows():
+    real, fresh = visits(150, 0), visits(150, 1)
+    for holdout, status, words in [
+        (visits(60, 2), "passed", "AUC"),
+        (visits(30, 2), "not assessed", "have 30"),
+        (real[:300].assign(pulse=70.01), "not assessed", "shares rows or subjects"),
+    ]:
+        check = audit(real, fresh, holdout, subject="case")["membership"]
+        assert (check.status, words in check.text) == (status, True)
+    same_patients = real.assign(pulse=fresh["pulse"], case=fresh["case"])
+    assert "membership" in failed(audit(real, same_patients, visits(60, 2), subject="case"))
+
+
+def test_a_split_keeps_a_subject_on_one_side_and_tells_the_fit():
+    frame = visits(60, 0)
+    fold = split_in_half(frame, prepare(frame, subject="case", min_subjects=5), None, seed=0, repeat=0)
+    assert fold.frame["case"].nunique() == fold.holdout["case"].nunique() == 30
+    assert not fold.frame["case"].isin(fold.holdout["case"]).any()
+    assert (fold.layout["subject"], fold.layout["min_subjects"]) == ("case", 5)
+
+
+def test_a_dropped_column_may_be_absent_and_a_lone_value_is_no_change():
+    real, fresh = (people(80, seed).assign(debt=np.where(np.arange(80) == 3, 900 + seed, 0)) for seed in range(2))
+    assert sm.evaluate(real, fresh.drop(columns="plan"), roles={"plan": "drop"}).findings == []
+    assert [finding.code for finding in sm.evaluate(real, fresh.assign(debt=900)).findings] == ["constant"]
 
 
 def test_noisy_copies_fail_the_attacks(sides, rng):

@@ -13,6 +13,7 @@ from synthmark.data.columns import Role
 from synthmark.data.inference import prepare
 from synthmark.data.layout import Names
 from synthmark.data.schema import as_frame
+from synthmark.data.subjects import MIN_SUBJECTS
 from synthmark.generators.registry import Method
 from synthmark.harness import ranking
 from synthmark.harness.entrants import Entrant, choose
@@ -117,6 +118,7 @@ class Comparison:
 
     `time_limit` is in seconds, for each fit. A run is stopped after `timeout` seconds, by default five times that and
     two minutes, or at `memory_limit` megabytes. `options` gives each method's own options by its name.
+    `subject` and `min_subjects` are those of a generator's `fit`. No subject is on both sides of a split.
     """
 
     def __init__(
@@ -130,6 +132,8 @@ class Comparison:
         entity: Names = None,
         target: Hashable = None,
         roles: Mapping[Hashable, Role] | None = None,
+        subject: Names = None,
+        min_subjects: int = MIN_SUBJECTS,
         repeats: int = 3,
         time_limit: float | None = DEFAULT_TIME_LIMIT,
         timeout: float | None = None,
@@ -138,7 +142,8 @@ class Comparison:
         device: str = "auto",
         name: str | None = None,
     ) -> None:
-        frame, data, seed = as_frame(real, "real"), prepare(real, kind, time, entity, roles), seed_from(random_state)
+        frame, seed = as_frame(real, "real"), seed_from(random_state)
+        data = prepare(real, kind, time, entity, roles, subject, min_subjects)
         if len(frame) < MIN_ROWS or not data.schema.modelled:
             raise ValueError(
                 f"compare needs {MIN_ROWS} rows and a column that varies; real has {len(frame)} rows and "

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synthmark.data.columns import Role
+from synthmark.data.columns import Column, Role
 from synthmark.data.inference import prepare
 from synthmark.data.layout import Names, find_column
 from synthmark.data.schema import as_frame
+from synthmark.data.subjects import MIN_SUBJECTS
 from synthmark.harness.findings import Finding, find_faults
 from synthmark.harness.privacy import Audit, PrivacyVerdict
 from synthmark.harness.records import Result, describe_data, new_record, number
@@ -21,6 +22,8 @@ from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, seed_from
 
 _DISTINCT_HOLDOUT = 0.75
+# A column counts as constant if too few subjects deviate. Fresh real data may have this many times their rows.
+_RARE_VALUES = 6
 
 
 class Evaluation(Result):
@@ -91,22 +94,45 @@ def evaluate(
     entity: Names = None,
     *,
     roles: Mapping[Hashable, Role] | None = None,
+    subject: Names = None,
+    min_subjects: int = MIN_SUBJECTS,
     slow: bool = False,
     random_state: RandomState = 0,
     name: str | None = None,
 ) -> Evaluation:
     """Scores `synthetic` against the `real` data that it was made from, whichever tool made it.
 
-    `holdout` is real data that the generator never saw. `target` adds the train-on-synthetic score, and `slow`
-    the t-SNE and LSTM scores. `name` says in the report what the data is.
+    Parameters
+    ----------
+    real, synthetic : DataFrame, Series or array
+    holdout : DataFrame, Series or array, optional
+        Real data of other subjects, which the generator never saw. Privacy cannot be passed without it.
+    target : column name, optional
+        Adds the train-on-synthetic score.
+    kind, time, entity, roles, subject, min_subjects
+        How to read the data, as for a generator's `fit`. A column with the role "drop" may be absent.
+    slow : bool
+        Adds the t-SNE and LSTM scores.
+    random_state : int or Generator
+    name : str, optional
+        Says in the report what the data is.
+
+    Returns
+    -------
+    Evaluation
+
+    Raises
+    ------
+    ValueError
+        If a side is empty, has other columns than `real`, or holds values of another kind.
     """
     frame, seed = as_frame(real, "real"), seed_from(random_state) % 2**31
+    lens = Lens(prepare(real, kind, time, entity, roles, subject, min_subjects))
     others = {
-        label: _alike(frame, side, label)
+        label: _alike(lens, side, label)
         for label, side in (("synthetic", synthetic), ("holdout", holdout))
         if side is not None or label == "synthetic"
     }
-    lens = Lens(prepare(real, kind, time, entity, roles))
     views = {label: _view(lens, side, label) for label, side in others.items()}
     scorer = Scorer(lens, views.get("holdout"), target_feature(lens, frame, target), seed)
     fake, measures = views["synthetic"], scorer.measures
@@ -158,11 +184,10 @@ def target_feature(lens: Lens, frame: pd.DataFrame, target: Hashable) -> int | N
     raise ValueError(f"target={target!r} cannot be predicted: it is constant, a timestamp or an identifier")
 
 
-def _alike(real: pd.DataFrame, side: Any, label: str) -> pd.DataFrame:
-    frame = as_frame(side, label)
-    lacking, extra = (
-        [repr(name) for name in a.columns if name not in b.columns] for a, b in ((real, frame), (frame, real))
-    )
+def _alike(lens: Lens, side: Any, label: str) -> pd.DataFrame:
+    frame, roles = as_frame(side, label), {column.name: column.role for column in lens.schema.columns}
+    lacking = [repr(name) for name, role in roles.items() if role != "drop" and name not in frame.columns]
+    extra = [repr(name) for name in frame.columns if name not in roles]
     if lacking or extra:
         problems = [
             f"{verb} {', '.join(names)}" for verb, names in (("lacks", lacking), ("has the extra", extra)) if names
@@ -184,18 +209,28 @@ def _view(lens: Lens, frame: pd.DataFrame, label: str) -> View:
 
 def _constants_changed(lens: Lens, real: pd.DataFrame, synthetic: pd.DataFrame) -> list[Finding]:
     """The scores leave constant and empty columns out, so they get this one check."""
-    changed = []
-    for column in lens.schema.columns:
-        if column.role != "identifier" and not column.varies:
-            expected, values = (
-                column.decode(np.array([np.nan if column.missing else column.low]))[0],
-                synthetic[column.name],
-            )
-            if not (values.isna() if column.missing else values == expected).fillna(False).all():
-                changed.append(repr(column.name))
+    constants = [c for c in lens.schema.columns if c.role not in ("identifier", "drop") and not c.varies]
+    allowance = _RARE_VALUES * max(len(synthetic) / len(real), 1)
+    changed = [
+        repr(column.name)
+        for column in constants
+        if _deviations(column, synthetic[column.name]) > allowance * _deviations(column, real[column.name])
+    ]
+    if not changed:
+        return []
     return [
         Finding("constant", f"Columns that are constant or empty in the real data have changed: {', '.join(changed)}.")
-    ] * bool(changed)
+    ]
+
+
+def _deviations(column: Column, values: pd.Series) -> int:
+    """The rows that do not have a constant column's value."""
+    if column.missing:
+        return int(column.plain(values).notna().sum())
+    try:
+        return int(np.count_nonzero(column.encode(values) != column.low))
+    except (TypeError, ValueError):  # such as text in place of a number
+        return len(values)
 
 
 def _headline(

@@ -32,20 +32,27 @@ def layout_of(data: Encoded) -> dict[str, Any]:
         "time": layout.time,
         "entity": layout.entity,
         "roles": {c.name: c.role for c in data.schema.columns},
+        # Only one key can be named. Several are found again from the roles.
+        "subject": data.schema.subject if len(data.schema.subject_keys.main) == 1 else None,
+        "min_subjects": data.schema.min_subjects,
     }
 
 
 def split_in_half(
     frame: pd.DataFrame, data: Encoded, target: Hashable, seed: int, repeat: int, block: int | None = None
 ) -> Fold:
-    """Holds out half the rows, entities or blocks. Blocks become entities, so no method is fitted across a seam."""
+    """Holds out half the subjects, entities or blocks. Blocks become entities, so no method is fitted across a seam."""
     rng, layout, frame = rng_from(seed, repeat), layout_of(data), frame.iloc[data.rows]
     pieces = splits.cut_into_blocks(data.lengths, block) if layout["kind"] == "series" else np.ones(len(frame), int)
     if layout["kind"] == "series" and len(pieces) > len(data.lengths):
         frame = frame.copy()
         frame[splits.BLOCK] = splits.piece_of_row(pieces)
         layout["entity"] = [*layout["entity"], splits.BLOCK]
-    held = np.repeat(splits.hold_out(len(pieces), 0.5, rng), pieces)
+    first_rows = np.cumsum(pieces) - pieces
+    subjects, distinct = pd.factorize(data.subjects[first_rows])
+    if len(distinct) < 2:
+        raise ValueError("the data has one subject, so none can be held out; leave `subject` out, and rows count")
+    held = np.repeat(splits.hold_out(len(distinct), 0.5, rng)[subjects], pieces)
     training = frame[~held].reset_index(drop=True)
     lens = Lens(prepare(training, **layout))
     varies = target is not None and lens.schema.column(target, "target").varies

@@ -48,6 +48,8 @@ class Attacks:
             self._prepare(scorer.real, scorer.holdout)
         except NotApplicable as reason:
             self._not_run = str(reason)
+        # Then the non-members are members, and the attacks show nothing either way.
+        self._may_fail = not holdout_overlaps
         if holdout_overlaps:
             self._doubt = "the holdout shares rows or subjects with the real data. Hold out whole subjects"
 
@@ -114,7 +116,7 @@ class Attacks:
         bars = np.array([MEMBERSHIP_MARGIN, UNUSUAL_MARGIN]) + np.fmax([usual.low for usual in self._references], 0.5)
         everyone, unusual = (f"{e.value:.2f} ({e.low:.2f} to {e.high:.2f})" for e in estimates)
         found = f"a membership attack gets an AUC of {everyone}, and {unusual} on the most unusual tenth"
-        if any(estimate.low > bar for estimate, bar in zip(estimates, bars, strict=True)):
+        if self._may_fail and any(estimate.low > bar for estimate, bar in zip(estimates, bars, strict=True)):
             columns = listed(repr(feature.name) for feature in self._lens.features)
             text = f"It gives away who was in its training data: from {columns}, {found}."
             return Check(_MEMBERSHIP, "failed", text, "memorised"), scores
@@ -123,7 +125,7 @@ class Attacks:
     def _inference(self, synthetic: View) -> tuple[Check, Score]:
         members, non_members = self._guess(self._inferred, synthetic)
         gains = self._gains(members, non_members)
-        leaking = [j for j, gain in enumerate(gains) if gain.low > INFERENCE_MARGIN]
+        leaking = [j for j, gain in enumerate(gains) if self._may_fail and gain.low > INFERENCE_MARGIN]
         if leaking:
             usual = self._gains(*self._guess([self._half, self._inferred[1]], self._stand_in))
             leaking = [j for j in leaking if gains[j].low > INFERENCE_MARGIN + usual[j].value]
@@ -171,6 +173,6 @@ class Attacks:
 
 def _attacked_subjects(lens: Lens, side: View) -> np.ndarray:
     """Each row's subject. A series of few entities has blocks in their place, since its rows are not independent."""
-    if lens.is_series:
+    if lens.is_series and not lens.schema.subject_keys.main:
         return splits.piece_of_row(splits.cut_into_blocks(side.lengths, 2 * lens.window))
-    return np.arange(len(side))
+    return side.subjects

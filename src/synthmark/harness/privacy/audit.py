@@ -30,8 +30,7 @@ class Audit:
     def __init__(
         self, scorer: Scorer, real: pd.DataFrame, holdout: pd.DataFrame | None, sample: int = THOROUGH
     ) -> None:
-        self._lens = scorer.lens
-        self._identifiers = IdentifierCheck(scorer.lens, real)
+        self._identifiers = IdentifierCheck(scorer.lens.schema, real)
         self._rows = RowCheck(scorer, sample)
         self._series = SeriesCheck(scorer, sample) if scorer.lens.is_series else None
         overlaps = self._rows.holdout_is_copy or (holdout is not None and self._identifiers.shares_subjects(holdout))

@@ -1,36 +1,35 @@
 """Whether synthetic data holds real identifiers, or labels that too few subjects share."""
 
 import re
-from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
-from synthmark.data.columns import Column
+from synthmark.data.columns import STAND_IN_PREFIX, Column
+from synthmark.data.schema import Schema
+from synthmark.data.subjects import Subjects
 from synthmark.harness.findings import listed
 from synthmark.harness.privacy.verdict import Check
-from synthmark.metrics.matches import CROWD, FEW_MATCHES, MATCH_EXCESS, MATCH_SIGNIFICANCE, exceeds_chance
-from synthmark.metrics.views import Lens
+from synthmark.metrics.matches import FEW_MATCHES, MATCH_EXCESS, MATCH_SIGNIFICANCE, exceeds_chance
 
 NAME = "identifiers"
 # Two people can share a name by chance, but not an e-mail address or a long number. One of those is a leak.
 _UNMISTAKABLE = re.compile(r"\w@\w|(?:\d[ -]?){9}")
-# In a key, nearly every value comes back, so its repeats are one subject's. Free text has many lone values.
-_LONE_IN_A_KEY = 0.05
+# Numbers of six digits were issued to someone even if they run without a gap, so chance excuses half the hits at most.
+_ISSUED_NUMBER, _FULLEST_RANGE = 10**5, 0.5
 # A holdout is not made of other subjects if this share of its rows are real subjects'.
 _SHARED_ROWS = 0.05
 
 
 class IdentifierCheck:
-    def __init__(self, lens: Lens, real: pd.DataFrame) -> None:
-        schema = lens.schema
-        subjects = np.arange(len(real))
-        self._subject: Hashable = None
+    def __init__(self, schema: Schema, real: pd.DataFrame) -> None:
+        subjects = schema.subject_keys.of(real)
+        self._keys = [key[0] for key in schema.subject_keys.main if len(key) == 1]
         self._columns = {
-            column.name: _RealValues(real[column.name], subjects)
+            column.name: _RealValues(real[column.name], subjects, schema.min_subjects)
             for column in schema.columns
-            if _is_checked(column, lens) and real[column.name].notna().any()
+            if _is_checked(column, schema) and real[column.name].notna().any()
         }
 
     def run(self, synthetic: pd.DataFrame) -> list[Check]:
@@ -44,28 +43,32 @@ class IdentifierCheck:
         return [Check(NAME, "passed", text)] if names else []
 
     def shares_subjects(self, holdout: pd.DataFrame) -> bool:
-        if self._subject not in self._columns or self._subject not in holdout.columns:
-            return False
-        return bool(_as_text(holdout[self._subject]).isin(self._columns[self._subject].rare).mean() > _SHARED_ROWS)
+        """Whether the holdout has rows of real subjects, by the chief key."""
+        names = [name for name in self._keys[:1] if name in self._columns and name in holdout.columns]
+        return any(_as_text(holdout[name]).isin(self._columns[name].rare).mean() > _SHARED_ROWS for name in names)
 
 
-def _is_checked(column: Column, lens: Lens) -> bool:
-    return column.role == "identifier"
+def _is_checked(column: Column, schema: Schema) -> bool:
+    if column.role == "drop":
+        return [column.name] in schema.subject_keys.main
+    return column.pooled_code is not None or (column.role == "identifier" and not column.counts_rows)
 
 
 class _RealValues:
-    """One column's values that few subjects have, and how often a fresh subject would have one of them."""
+    """One column's values that too few subjects have, and how often a fresh subject would have one of them."""
 
-    def __init__(self, values: pd.Series, subjects: np.ndarray) -> None:
-        owned = pd.DataFrame({"value": _as_text(values).to_numpy(), "subject": subjects[values.notna()]})
-        owners = owned.drop_duplicates()["value"].value_counts()
-        is_key = np.count_nonzero(owners == 1) < _LONE_IN_A_KEY * owners.sum()
-        if is_key:
-            owners[:] = 1
-        self.rare = owners.index[owners < CROWD]
-        # A subject's value is a rare one among the others if it has from one to CROWD - 1 further owners.
-        self._repeats, self._total = int(owners[owners.between(2, CROWD)].sum()), int(owners.sum())
-        self._counts_values = is_key
+    def __init__(self, values: pd.Series, subjects: Subjects, min_subjects: int) -> None:
+        known = np.flatnonzero(values.notna())
+        codes, texts = pd.factorize(_as_text(values))
+        owners = subjects.take(known).count(codes.astype(float))[2]
+        # What only one subject has names them, whatever `min_subjects` allows of labels.
+        enough = max(min_subjects, 2)
+        self.rare = texts[(owners < enough) & ~texts.str.startswith(STAND_IN_PREFIX)]
+        # A key of three people has no five values to give away.
+        self._few = min(FEW_MATCHES, len(self.rare)) if owners.max() == 1 else FEW_MATCHES
+        # These subjects' values would be rare ones if they were left out, and came as fresh subjects.
+        self._repeats = int(owners[(owners >= 2) & (owners <= enough)].sum())
+        self._total = int(owners.sum())
         numbers = pd.to_numeric(self.rare, errors="coerce").to_numpy(float)
         self._numbers = np.sort(numbers) if np.isfinite(numbers).all() else np.empty(0)
 
@@ -79,7 +82,7 @@ class _RealValues:
         if self._repeats:
             is_leak = exceeds_chance(len(found), len(texts), self._repeats / 2, self._total / 2)
         else:
-            is_leak = len(found) >= min(FEW_MATCHES, len(self.rare)) or any(map(_UNMISTAKABLE.search, found))
+            is_leak = len(found) >= self._few or any(map(_UNMISTAKABLE.search, found))
         return len(found) if is_leak else 0
 
     def _are_chance_numbers(self, distinct: pd.Index, found: int) -> bool:
@@ -87,8 +90,11 @@ class _RealValues:
         if len(self._numbers) < 2:
             return False
         low, high = self._numbers[[0, -1]]
+        filled = len(self._numbers) / (high - low + 1)
+        if low >= _ISSUED_NUMBER:
+            filled = min(filled, _FULLEST_RANGE)
         numbers = pd.to_numeric(distinct, errors="coerce").to_numpy(float)
-        expected = np.count_nonzero((numbers >= low) & (numbers <= high)) * len(self._numbers) / (high - low + 1)
+        expected = filled * np.count_nonzero((numbers >= low) & (numbers <= high))
         return bool(found < MATCH_EXCESS * expected or pdtrc(found - 1, expected) > MATCH_SIGNIFICANCE)
 
 

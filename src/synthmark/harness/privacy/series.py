@@ -44,7 +44,7 @@ class SeriesCheck:
     def _changes(self, synthetic: View) -> Check:
         name, replayed = "replayed changes", []
         for j, stretches in self._stretches.items():
-            column, runs = repr(self._lens.features[j].name), synthetic.runs(j)
+            column, runs = repr(self._lens.features[j].column.name), synthetic.runs(j)
             if replay := find_replay(self._real.runs(j), runs):
                 steps = "step by step" if replay.span == 1 else f"over {replay.span} steps"
                 replayed.append(
