@@ -11,6 +11,7 @@ import pytest
 import synthmark as sm
 from synthmark.data.columns import describe
 from synthmark.data.files import write
+from synthmark.data.inference import prepare
 
 N = 120
 _rng = np.random.default_rng(0)
@@ -82,7 +83,7 @@ def test_encoding_changes_no_value(kind, gaps):
         values = pd.Series(
             values.array.take(np.where(WHOLE < 100, -1, np.arange(N)), allow_fill=True), dtype=values.dtype
         )
-    column = describe(values)
+    column = prepare(values, "table", min_subjects=1).schema.columns[0]
     back = column.decode(column.encode(values))
     assert back.dtype == values.dtype
     assert back.isna().tolist() == values.isna().tolist()
@@ -124,7 +125,7 @@ def test_long_integers_keep_their_digits(method):
 
 
 def test_long_codes_are_labels_and_a_base_is_round():
-    assert set(describe(pd.Series(COLUMNS["long codes"])).categories) == set(LONG_CODES)
+    assert set(prepare(pd.Series(COLUMNS["long codes"])).schema.columns[0].categories) == set(LONG_CODES)
     assert describe(pd.Series(WHOLE + 2**60)).base == 1_152_921_504_607_000_000
 
 

@@ -50,7 +50,9 @@ def test_every_draw_has_the_real_mean_and_end_levels(regimes, rng):
 
 
 def test_an_exact_ramp_comes_back():
-    np.testing.assert_allclose(pvsgen(np.arange(200) / 4).sample(), np.arange(200) / 4)
+    np.testing.assert_allclose(
+        sm.generator("pvsgen").fit(np.arange(200) / 4, min_subjects=1).sample(), np.arange(200) / 4
+    )
 
 
 def test_it_goes_on_past_the_end_without_a_jump():

@@ -22,7 +22,7 @@ def trees(real, **layout):
 @pytest.fixture(scope="module")
 def people():
     real = samples.table(4000)
-    real.loc[real["age"].nlargest(2).index, "city"] = "Ys"
+    real.loc[real["age"].nlargest(3).index, "city"] = "Ys"
     return real, trees(real)
 
 
@@ -55,7 +55,7 @@ def test_its_output_passes_evaluation(people):
     result = sm.evaluate(real, model.sample(), samples.table(4000, 1))
     assert result.findings == []
     assert result.scores.loc["shape_error", "value"] < 0.5
-    assert (model.sample()["city"] == "Ys").sum() in (1, 2, 3)
+    assert (model.sample()["city"] == "Ys").sum() in (2, 3, 4)
 
 
 def test_a_nearly_linear_column_keeps_its_line_and_its_gaps(rng):
@@ -185,7 +185,7 @@ def test_a_series_follows_conditions():
 
 def test_an_autoregression_and_its_cross_correlation_are_learned():
     noise = sm.kernels.simulate_arima(5000, ar=[0.8], paths=2, random_state=0)
-    fake = pd.DataFrame(trees(np.column_stack([noise[0], noise.sum(axis=0)])).sample(50_000))
+    fake = pd.DataFrame(trees(np.column_stack([noise[0], noise.sum(axis=0)]), min_subjects=1).sample(50_000))
     assert [fake[0].autocorr(1), fake[0].autocorr(5), fake[0].corr(fake[1])] == pytest.approx(
         [0.8, 0.8**5, 0.5**0.5], abs=0.06
     )

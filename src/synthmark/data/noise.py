@@ -21,7 +21,7 @@ from synthmark.kernels.checks import Floats
 
 _SHARE_OF_A_STEP = 0.1  # a series' noise stays this far below its own, so its texture is unchanged
 _OUTLYING_SHARE = 0.25  # an entity with so many rows past an end is scaled back whole, not cut flat
-_ORDERED = 0.5  # entities this correlated with the one before follow a course, as a battery's cycles do
+_ORDERED = 0.7  # entities this correlated with the one before follow a course, as a battery's cycles do
 
 
 def release(data: Encoded) -> Encoded:
@@ -204,6 +204,11 @@ def _hidden_clock(schema: Schema, noise: _Noise, order: np.ndarray) -> Clock:
 
 
 def _follow_a_course(data: Encoded) -> bool:
-    """Whether entities are one thing's successive runs, each much like the last in length."""
-    lengths = pd.Series(data.lengths).rank()
-    return bool(lengths.nunique() > 1 and lengths[1:].nunique() > 1 and lengths.autocorr() > _ORDERED)
+    """Whether entities are one thing's successive runs: in length or in some level, each is much like the last."""
+    numeric = [column.role == "number" for column in data.schema.modelled]
+    by_entity = pd.DataFrame(data.values[:, numeric]).groupby(piece_of_row(data.lengths))
+    # A column that is constant within entities may only be what people were sorted by.
+    levels = by_entity.mean().loc[:, by_entity.var().max() > 0]
+    ranks = levels.assign(length=data.lengths).rank()
+    ranks = (ranks - ranks.mean()).fillna(0).to_numpy()
+    return bool(((ranks[1:] * ranks[:-1]).sum(axis=0) > _ORDERED * (ranks**2).sum(axis=0)).any())
