@@ -153,6 +153,11 @@ def test_the_hour_that_a_clock_change_repeats_keeps_its_order(direction):
     assert prepare(frame).values[:, 0].tolist() == list(range(400))
 
 
+def test_times_of_day_keep_their_order_past_midnight():
+    times = pd.date_range("2024-01-01 20:00", periods=2000, freq="min").strftime("%H:%M")
+    assert prepare(pd.DataFrame({"t": times, "x": np.arange(2000.0)}), time="t").rows.tolist() == list(range(2000))
+
+
 def test_limits_are_checked_before_the_work(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="limit is 2,000"):
         read(tmp_path, ("1," * 50_000 + "1\n") * 3)

@@ -14,6 +14,7 @@ import pyarrow.parquet
 import pytest
 
 import synthmark as sm
+from synthmark.data.columns import describe
 from synthmark.data.files import read_like, write
 
 NUMBERS = pd.DataFrame(np.random.default_rng(0).normal(20, 5, (40, 3)).round(2), columns=["T, C", "P, kW", "Q, l"])
@@ -43,6 +44,33 @@ def test_commas_in_names_and_numbers_are_not_separators(width, separator, decima
     assert frame.to_numpy().tolist() == real.to_numpy().tolist()
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("n,tags\n" + "1,a;b;c;d\n" * 9, ["n", "tags"]),
+        ("Name, first;Town, land\n" + "Lee, Ann;Oslo, NO\n" * 9, ["Name, first", "Town, land"]),
+        ("Log, hall B\nx;y\n" + "1;2,5\n" * 9, ["x", "y"]),
+    ],
+)
+def test_lists_prose_and_titles_do_not_choose_the_separator(text, names, tmp_path):
+    assert list(read(tmp_path, text)) == names
+
+
+@pytest.mark.parametrize(
+    "form", ["00:14:22:01:23:{:02}", "10.0.0.{}:22", "INV-MAR-00{}", "Called at 10:{:02}", "E{}.9"]
+)
+def test_codes_and_notes_stay_text(form, tmp_path):
+    cells = [form.format(i) for i in range(40)]
+    assert read_column(tmp_path, cells).tolist() == cells
+
+
+def test_labels_that_look_like_times_or_numbers_stay_text(tmp_path):
+    months = [f"Sep-{i:02}" for i in range(30)]
+    engines = [f"{i / 10} {kind}" for i in range(10, 25) for kind in ("TDI", "TSI")]
+    for labels in (months, engines):
+        assert read_column(tmp_path, labels * 9).tolist() == labels * 9
+
+
 def test_the_separator_can_be_named(tmp_path):
     assert list(read(tmp_path, "a,b~c\n1,5~2\n", separator="~")) == ["a,b", "c"]
     assert list(read(tmp_path, "a,b\tc,d\nx,y\tz,w\n", "a.tsv")) == ["a,b", "c,d"]
@@ -54,6 +82,8 @@ def test_the_separator_can_be_named(tmp_path):
     ("cells", "expected"),
     [
         (["(12.50)", "3.10-", "$1,200.00", "($4.00)", "-$5.5"], [-12.5, -3.1, 1200, -4, -5.5]),
+        ([f"{i}kg" for i in range(30)], list(range(30))),
+        (["11SEP2022:12:27:02", "12SEP2022:00:00:00"], stamps("2022-09-11 12:27:02", "2022-09-12")),
         (["USD 1.50", "USD -2.25"], [1.5, -2.25]),
         (["12,34,567.5", "1.5"], [1234567.5, 1.5]),
         (["18446744073709551615", "1"], [2**64 - 1, 1]),
@@ -87,17 +117,20 @@ def test_values(cells, expected, tmp_path):
     [
         ([*MANY, *(f"<0.{i}" for i in range(9))], "holds numbers, but also '<0.0'"),
         ([f"{text}{'kg' if i % 2 else 'g'}" for i, text in enumerate(MANY)], "holds numbers, but also"),
-        ([f"{1500 + i}-01-01" for i in range(300)], "outside the years 1678 to 2261, such as '1500-01-01'"),
-        (["2020-01-01", "0001-01-01"], "outside the years.*--missing"),
+        ([f"{1500 + i}-01-01" for i in range(300)], "'v' has dates outside the years 1678 to 2261"),
+        (["2020-01-01", "0001-01-01"], "'v' has dates outside the years"),
         ([f"2024-01-01 10:{i:02} IST" for i in range(30)], "unknown spelling"),
         ([f"2024-W{i:02}" for i in range(1, 30)], "unknown spelling"),
+        ([f"Sun Sep {i} 12:27:02 CET 2022" for i in range(1, 30)], "unknown spelling"),
+        ([f"12:{i:02}:00+00" for i in range(30)], "unknown spelling"),
+        ([f"{text}*" for text in MANY], "holds numbers, but also"),
         ([*MANY, "Total:"], "is a total"),
         ([*MANY, "442.5"], "last row is a total of column 'v'"),
     ],
 )
 def test_refusals(cells, cause, tmp_path):
     with pytest.raises(ValueError, match=cause):
-        read_column(tmp_path, cells)
+        describe(read_column(tmp_path, cells))  # pandas 3 can hold old dates, but a model cannot
 
 
 @pytest.mark.parametrize("row", [0, 5, 8, 9])

@@ -117,6 +117,7 @@ def test_one_column_keeps_its_gaps_and_sentinels_can_be_declared(tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*not Unicode")
 def test_the_publishers_files(data_dir):
     air, brent, bike, cancer = (
         sm.read(data_dir / "as_saved" / name)

@@ -72,6 +72,9 @@ def wall_times(column: Column, values: Floats) -> np.ndarray:
 def unwound(column: Column, stamps: Floats) -> Floats:
     """Local times in the order logged, with an hour added after each autumn clock change, so that they sort rightly."""
     steps = np.diff(stamps)
+    if column.is_duration and len(steps) and stamps.max() + column.origin / 1e9 < DAY:
+        next_day = steps < -3600  # a time of day that steps back this far, and so seldom, has passed midnight
+        return stamps + DAY * np.cumsum(np.r_[False, next_day]) if next_day.mean() <= 0.01 else stamps
     if column.role != "time" or column.zone or len(steps) < 2 or not 0 < (usual := _typical(steps)) < 3600:
         return stamps
     # A late message also steps back, but time then jumps forward again.

@@ -18,6 +18,7 @@ _NAME_THE_ENCODING = "name its encoding with encoding= (--encoding)"
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 200_000  # enough to reach past titles, even in a wide table
+_SAMPLE_LINES = 1000
 _SNIFFED_LINES = 60
 _BLOCK_BYTES = 1 << 24  # no row may be longer
 
@@ -107,14 +108,13 @@ def _find_separator(sample: str, is_tsv: bool) -> str:
         return "\t"
     # Quoted cells say nothing of the separator, and a stray quote would mislead the sniffer.
     unquoted = re.sub(r'"[^"\n]*"|["\']', "q", sample)
-    lines = [line for line in unquoted.split("\n") if line.strip()] or [""]
+    lines = [line for line in unquoted.split("\n")[:_SAMPLE_LINES] if line.strip()] or [""]
     if "," not in lines[0] and all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?\s*", line) for line in lines[1:] or "?"):
         return ";"  # one column, whose commas are in its numbers
-    shares = {mark: np.mean([mark in line for line in lines]) for mark in _SEPARATORS}
-    candidates = [mark for mark, share in shares.items() if share > 0 and share >= max(shares.values()) / 2]
-    if max(shares.values()) < 0.5 and not any(mark in lines[0] for mark in candidates):
+    candidates = _separator_candidates(lines)
+    if not candidates:
         return " " if _is_lined_up(lines) else ","
-    if len(candidates) <= 1:
+    if len(candidates) == 1:
         return candidates[0]
 
     import clevercsv  # slow to import, and most files never get here
@@ -123,6 +123,17 @@ def _find_separator(sample: str, is_tsv: bool) -> str:
     if dialect is None or not dialect.delimiter:
         raise ValueError(f"its separator could be any of {candidates}; name it with separator= (--separator)")
     return dialect.delimiter
+
+
+def _separator_candidates(lines: list[str]) -> list[str]:
+    """Those that every line has equally often; else those of most rows; else those of the first line."""
+    steady = [mark for mark in _SEPARATORS if mark in lines[0] and len({line.count(mark) for line in lines}) == 1]
+    rows = lines[len(lines) // 2 :]  # past any titles
+    common = [mark for mark in _SEPARATORS if np.mean([mark in row for row in rows]) >= 0.5]
+    candidates = steady or common or [mark for mark in _SEPARATORS if mark in lines[0]]
+    if len(candidates) > 1 and not any(re.search(r",(?! )", line) for line in lines):
+        return [mark for mark in candidates if mark != ","]  # these commas are punctuation
+    return candidates
 
 
 def _is_lined_up(lines: list[str]) -> bool:
@@ -179,7 +190,7 @@ def _refuse_open_quotes(text: str, separator: str, width: int) -> None:
 
 def _from_the_header(text: str, separator: str) -> tuple[int, str]:
     """The usual row's width, and the text without the narrower title lines above the table."""
-    lines = _sample(text).split("\n")
+    lines = _sample(text).split("\n")[:_SAMPLE_LINES]
     reader, rows, start = csv.reader((line + "\n" for line in lines), delimiter=separator), [], 0
     try:
         for cells in reader:

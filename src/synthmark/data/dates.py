@@ -7,23 +7,28 @@ import numpy as np
 import pandas as pd
 
 MANY_VALUES = 20  # a column with no more than this may well hold labels, whatever they look like
+_ROWS_PER_LABEL = 5
+_MAX_LABELS = 366  # the days of a year
 
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+_MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?)"
 _YEAR = r"(?:1[5-9]|20)\d\d"
 _QUARTER = re.compile(rf"^(?P<year>{_YEAR})[- /]?Q(?P<q>[1-4])$|^Q(?P<q2>[1-4])[- /]?(?P<year2>{_YEAR})$")
 _LOOKS_LIKE_A_DATE = re.compile(
     r"(?:[A-Za-z]{3,9},? |\d\d?:\d\d(?::\d\d)? )?"  # a weekday, or the time first
     r"(?:\d{4}-\d\d$|\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b|\d{4}-\d\d-\d\d[T_]|\d{8}[T_ ]\d\d"
     r"|\d{1,2}\.?[- /][A-Za-z]{3,9}[- /]\d\d|[A-Za-z]{3,9} +\d{1,2},? (?:\d{4}|\d\d:)"
-    rf"|{_YEAR}[- /]{_MONTH}\b|{_MONTH}[- /]{_YEAR}$|{_YEAR}M\d\d$|[01]\d/{_YEAR}$|{_QUARTER.pattern})"
+    rf"|{_YEAR}[- /]{_MONTH}\b|{_MONTH}[- /]{_YEAR}$|\d\d{_MONTH}{_YEAR}\b"
+    rf"|{_YEAR}M\d\d$|[01]\d/{_YEAR}$|{_QUARTER.pattern})"
 )
-# A year and a clock, with at most three words and a zone: too much like a time to be taken for an identifier.
-_MOMENT = (
-    r"([^A-Za-z]*+[A-Za-z]{1,12}+){0,3}?[^A-Za-z]{0,20}(19|20)\d\d[^A-Za-z]{0,20}[A-Za-z]?[^A-Za-z]{0,20}"
-    r"\d:\d\d[\d:.,]*( ?[AaPp][Mm])?( ?[-+A-Z][\w:/+-]*)?"
+# What gives a time away: a clock, a month's name, a week's number, a year with its sign, or a foreign month.
+_SIGN_OF_A_TIME = re.compile(
+    rf"(?<![\w:.])\d\d?[:h][0-5]\d(:[0-5]\d)?(?![\w:])|{_YEAR}[T:_]\d\d:\d\d|\dT\d\d:\d\d|\d\W?{_MONTH}|{_MONTH}\W+\d"
+    rf"|^{_YEAR}-?W\d\d|\d年|^\d\d?\.? [^\W\d]{{3,10}}\.? {_YEAR}"
 )
-# A week, a date with a foreign month, or 45:12, which may be hours or minutes. A few of these can be labels.
-_VAGUE_TIME = rf"{_YEAR}-?W\d\d(-\d)?|(\d\d?\.? )[^\W\d]{{3,10}}\.? {_YEAR}|\d+:[0-5]\d(\.\d+)?"
+# Words that leave it a time, and not a text that mentions one: the names of months, weekdays and zones, and endings.
+_WORD_OF_A_TIME = re.compile(
+    rf"{_MONTH}|(?i:(mon|tue|wed|thu|fri|sat|sun)[a-z]*|[ap]m|st|nd|rd|th|at)|[A-Z]{{0,4}}T|UTC|[ZWh年月日]"
+)
 # Hours ahead of UTC. IST, CST and BST each name several zones, so they are refused.
 _ZONES = {
     "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9,
@@ -33,11 +38,13 @@ _ZONE = re.compile(
     rf"(?P<clock>:\d\d(?:\.\d+)?(?: [AP]M)?) ?(?:(?P<name>{'|'.join(_ZONES)})|(?P<offset>[-+]\d\d(?::?\d\d)?))$"
 )
 _OPEN_END = r"^9999\D|^\w+\W\w+\W+9999\b"  # 9999-12-31 stands for "no end yet"
+_FAR_YEAR = r"\b(0\d|1[0-6]|2[2-9]|[3-9]\d)\d\d\b"
 _YEARS_AHEAD = 10  # how far into the future a two-digit year may reach
 _UNAMBIGUOUS = [
     *(f"%Y{s}%m{s}%d" for s in "-/."),
     *(f"%d{s}{month}{s}{year}" for s in " -/" for month in ("%b", "%B") for year in ("%Y", "%y")),
     *(f"{month} %d{comma} %Y" for month in ("%b", "%B") for comma in (",", "")),
+    "%d%b%Y",
     "%d. %b %Y",
     "%d. %B %Y",
     "%Y%m%d",
@@ -65,8 +72,16 @@ _CLOCKS = [
     "%H%M%S",
 ]
 _OPENINGS = ["", "%a, ", "%a ", "%A, ", "%A ", "%H:%M ", "%H:%M:%S "]
-_TIMES = ["", *(gap + clock + zone for gap in (" ", "T", ", ", "_") for clock in _CLOCKS for zone in ("", "%z"))]
+_TIMES = ["", *(gap + clock + zone for gap in (" ", "T", ", ", "_", ":") for clock in _CLOCKS for zone in ("", "%z"))]
 _MOSTLY = 0.9
+_PROBED = 50
+_MAX_LENGTH = 60  # of a time as text
+_MAX_FORMATS = 8  # in one column
+
+
+def are_labels(distinct: int, rows: int) -> bool:
+    """Whether values are few enough, and repeat enough, to be modelled as categories whatever they look like."""
+    return distinct < rows and distinct <= max(MANY_VALUES, min(rows / _ROWS_PER_LABEL, _MAX_LABELS))
 
 
 def looks_like_a_date(text: str) -> bool:
@@ -93,17 +108,15 @@ def parse_dates(
     if not spelling:
         return None
     if stamps.hasnans:
-        unread = standard[stamps.isna()]
-        if re.search(r"\b(0\d|1[0-6]|2[2-9]|[3-9]\d)\d\d\b", unread.iloc[0]) and _spelling_of(
-            unread.iloc[0], readings[0]
-        ):
+        unread = standard[stamps.isna()].iloc[0]
+        if re.search(_FAR_YEAR, unread) and _spelling_of(unread, readings[0]):
             raise ValueError(
-                f"column {texts.name!r} has dates outside the years 1678 to 2261, such as {unread.iloc[0]!r}; "
+                f"column {texts.name!r} has dates outside the years 1678 to 2261, such as {unread!r}; "
                 "if that means no value, name it with missing= (--missing)"
             )
         if stamps.count() < min(_MOSTLY * len(stamps), len(stamps) - 1):
             return None
-        raise ValueError(f"column {texts.name!r} holds dates, but {unread.iloc[0]!r} is not one like the others")
+        raise ValueError(f"column {texts.name!r} holds dates, but {unread!r} is not one like the others")
     if any(not other.hasnans and not other.equals(stamps) for other, _ in attempts):
         raise ValueError(
             f"the dates in column {texts.name!r}, such as {distinct[0]!r}, could be day-first or month-first; "
@@ -124,13 +137,20 @@ def format_dates(stamps: pd.Series, spelling: str) -> pd.Series:
 def refuse_unread_times(texts: pd.Series) -> None:
     """Times in a format that we cannot read must not pass for labels or identifiers."""
     probe = _probe(texts)
-    is_moment = all(re.fullmatch(_MOMENT, text[:80]) for text in probe)
-    is_vague = all(re.fullmatch(_VAGUE_TIME, text) for text in probe)
-    if probe and (is_moment or is_vague) and texts.nunique() > MANY_VALUES:
+    if probe and all(map(_is_a_time, probe)) and not are_labels(texts.nunique(), texts.count()):
         raise ValueError(
             f"column {texts.name!r} holds times in an unknown spelling, such as {probe[0]!r}; write "
             "them as 2024-12-31 23:59+01:00, and durations as 0:45:12"
         )
+
+
+def _is_a_time(text: str) -> bool:
+    if len(text) > _MAX_LENGTH or not _SIGN_OF_A_TIME.search(text):
+        return False
+    words = re.findall(r"[^\W\d_]+", re.sub(r"[A-Z][a-z]+/[A-Za-z_/]+", "", text))  # less a zone such as Europe/Oslo
+    unknown = [word for word in words if not _WORD_OF_A_TIME.fullmatch(word)]
+    # Before a year, a month and a weekday may be in another language.
+    return not unknown or (len(unknown) <= 2 and re.search(rf"\d\.? {unknown[-1]}\.? {_YEAR}", text) is not None)
 
 
 def open_ends(values: pd.Series) -> np.ndarray:
@@ -143,9 +163,11 @@ def open_ends(values: pd.Series) -> np.ndarray:
 
 
 def _probe(texts: pd.Series) -> list[str]:
-    """About fifty values from all over the column."""
-    present = texts.dropna()
-    return present.iloc[:: max(len(present) // 50, 1)].tolist()
+    """Some values from all over the column."""
+    spaced = texts.iloc[:: max(len(texts) // _PROBED, 1)]
+    if spaced.hasnans:
+        return _probe(texts.dropna())
+    return spaced.tolist()
 
 
 def _standardized(texts: pd.Series, probe: list[str]) -> pd.Series:
@@ -169,7 +191,7 @@ def _parse(texts: pd.Series, patterns: list[str]) -> tuple[pd.Series, str]:
     """Reads each format in turn: spreadsheets drop the seconds, or the time at midnight."""
     parts: list[pd.Series] = []
     spellings, left = [], texts
-    for _ in range(8):
+    for _ in range(_MAX_FORMATS):
         if left.empty:
             break
         first = left.iloc[0]
@@ -180,7 +202,7 @@ def _parse(texts: pd.Series, patterns: list[str]) -> tuple[pd.Series, str]:
         zoned = spelling.endswith("%z")
         spellings.append(spelling)
         if re.search(_OPEN_END, first):  # past the end of nanosecond timestamps
-            end = datetime.strptime(re.sub(r"(\.\d{6})\d+", r"\1", first), spelling).replace(tzinfo=None)
+            end = datetime.strptime(_to_microseconds(first), spelling).replace(tzinfo=None)
             part = pd.Series(end, left.index[:1], "M8[us]")
             part = part.dt.tz_localize("UTC") if zoned else part
         else:
@@ -216,7 +238,7 @@ def _in_century(stamps: pd.Series, first_year: int) -> pd.Series:
 
 
 def _spelling_of(text: str, patterns: list[str]) -> str | None:
-    text = re.sub(r"(\.\d{6})\d+", r"\1", text)
+    text = _to_microseconds(text)
     for start in (
         opening + pattern for opening in _OPENINGS[: 1 if text[:3].isdecimal() else None] for pattern in patterns
     ):
@@ -225,6 +247,11 @@ def _spelling_of(text: str, patterns: list[str]) -> str | None:
             if spelling := next((start + time for time in times if _misfit(text, start + time) == "fits"), None):
                 return spelling
     return None
+
+
+def _to_microseconds(text: str) -> str:
+    """strptime reads no finer."""
+    return re.sub(r"(\.\d{6})\d+", r"\1", text)
 
 
 def _misfit(text: str, spelling: str) -> str:

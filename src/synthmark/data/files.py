@@ -146,7 +146,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         became_floats = column.type in ("int64", "uint64") and name in frame and frame[name].dtype.kind == "f"
         if became_floats and frame[name].abs().max() >= limits.EXACT_INTEGERS:
             frame[name] = pd.array(column.to_pylist(), "Int64" if column.type == "int64" else "UInt64")
-    is_data = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex)
+    is_data = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
     return frame.reset_index(drop=not is_data)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthmark.data.dates import MANY_VALUES, looks_like_a_date
+from synthmark.data.dates import MANY_VALUES, are_labels, looks_like_a_date
 from synthmark.runtime.threads import parallel_map
 
 _GROUP_MARKS = {".": ", '\u00a0\u202f’", ",": ". '\u00a0\u202f’"}  # by decimal mark
@@ -26,10 +26,16 @@ _DECORATIONS = [
     (r"^([-+]?)[$€£¥₹][\s\xa0]*", r"\1"),
     (r"[\s\xa0]*[$€£¥₹%]$", ""),
 ]
-_UNIT = re.compile(r"(?<=\d)(\s*°[CF]?|\s[A-Za-zµΩ][A-Za-z/²³]{0,4})$|^[A-Z]{3} (?=-?[\d,]*\d[.,]\d\d$)")
-# A reading past a limit, such as <0.5, or a fraction with a unit that the other cells lack.
-_QUALIFIED = r"^([<>≤≥~≈]=?\s*-?[\d.,]*\d|-?\d+[.,]\d+ ?[A-Za-zµ°%]{1,4})$"
+_UNIT = re.compile(r"(?<=\d)(\s*°[CF]?|\s[A-Za-zµΩ][A-Za-z/²³]{0,4})$")
+_JOINED_UNIT = re.compile(
+    r"(?<=\d)([mck]?[mgl]|ms|s|lbs?|k?Wh?|V|Hz|[kKMG]B)$"
+)  # a few of these are labels, as 16GB is
+_CURRENCY = r"([A-Z]{3} |[A-Z]{1,2}\$ ?|(kr|Rs|Fr)\.? )"
+_CURRENCY_FIRST = re.compile(rf"^{_CURRENCY}(?=-?[\d,.]*\d[.,]\d\d$)")
+# A reading past a limit, such as <0.5, or a fraction with a unit, a flag or a margin that the other cells lack.
+_QUALIFIED = rf"^([<>≤≥~≈]=?\s*-?[\d.,]*\d|{_CURRENCY}?-?\d+[.,]\d+ ?(\D{{1,6}}|± ?[\d.,]+)|{_CURRENCY}-?\d+[.,]\d+)$"
 _FEW_WORDS = 5  # among numbers, up to this many are error codes; more make a column of codes
+_MOSTLY_DISTINCT = 0.3  # past this share of the rows, text is taken for an identifier
 _HEAD = 200  # the first cells nearly always show what a column is not
 
 
@@ -89,7 +95,7 @@ def _reading_of(name: str, column: pa.ChunkedArray) -> _Reading | None:
     if column.null_count == len(column):
         return _Reading(column, ["."])
     head = column.drop_null()[:_HEAD]
-    if not pc.any(pc.match_substring_regex(head, r"^(\W*|[A-Z]{3} -?)\d")).as_py():
+    if not pc.any(pc.match_substring_regex(head, rf"^{_CURRENCY}?\W*\d")).as_py():
         return None
     if looks_like_a_date(head[0].as_py()):
         return None
@@ -99,10 +105,7 @@ def _reading_of(name: str, column: pa.ChunkedArray) -> _Reading | None:
             if pc.all(pc.is_finite(numbers)).as_py():
                 return _Reading(numbers, ["."])
     if not all_match(column, r"^[-+]?\d+$"):
-        column = _undecorated(column)
-        if unit := _UNIT.search(head[0].as_py()):
-            pattern = f"^{unit[0]}" if unit.start() == 0 else f"{unit[0]}$"
-            column = pc.replace_substring_regex(column, pattern, "") if all_match(column, pattern) else column
+        column = _without_unit(_undecorated(column), head[0].as_py())
         if not all_match(column, r"^[-+]?\d+$"):
             if marks := [mark for mark in _NUMBER if all_match(column, _NUMBER[mark])]:
                 return _Reading(column, marks)
@@ -117,6 +120,19 @@ def _undecorated(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pc.any(pc.match_substring_regex(column, r"^[-+]?[(−$€£¥₹]|[-$€£¥₹%]$")).as_py():
         for pattern, replacement in _DECORATIONS:
             column = pc.replace_substring_regex(column, pattern, replacement)
+    return column
+
+
+def _without_unit(column: pa.ChunkedArray, first: str) -> pa.ChunkedArray:
+    """Takes off the unit or the currency of the first cell, if all the others share it."""
+    if currency := _CURRENCY_FIRST.search(first):
+        shared = pc.all(pc.starts_with(column, currency[0])).as_py()
+        return pc.utf8_slice_codeunits(column, len(currency[0])) if shared else column
+    unit = _UNIT.search(first)
+    if not unit and (joined := _JOINED_UNIT.search(first)) and pc.count_distinct(column).as_py() > MANY_VALUES:
+        unit = joined
+    if unit and pc.all(pc.ends_with(column, unit[0])).as_py():
+        return pc.utf8_slice_codeunits(column, 0, -len(unit[0]))
     return column
 
 
@@ -145,7 +161,11 @@ def _refuse_stray_text(name: str, column: pa.ChunkedArray) -> None:
     if len(stray) == 0:
         raise ValueError(f"column {name!r} holds numbers, but not all with the same decimal mark")
     words = stray.filter(pc.invert(pc.match_substring_regex(stray, _QUALIFIED)))
-    if len(words) <= _FEW_WORDS and len(distinct) - len(words) > MANY_VALUES:
+    many_plain = len(distinct) - len(stray) > MANY_VALUES
+    many_qualified = len(distinct) - len(words) > MANY_VALUES and not are_labels(
+        len(distinct), pc.count(column).as_py()
+    )
+    if len(words) <= _FEW_WORDS and (many_plain or many_qualified):
         raise ValueError(
             f"column {name!r} holds numbers, but also {', '.join(map(repr, stray[:_FEW_WORDS].to_pylist()))}; "
             "put plain numbers in their place or, if they mean no value, name them with missing= (--missing)"
@@ -157,7 +177,7 @@ def refuse_unread_numbers(texts: pd.Series) -> None:
     head = texts.iloc[:_HEAD].tolist()
     is_numeric = all(is_number(text) or re.match(_QUALIFIED, text) for text in head)
     has_fraction = is_numeric and any(re.search(r"^\D*\d+[.,]\d+\D*$", text) for text in head)
-    if has_fraction and texts.nunique() > max(MANY_VALUES, 0.3 * len(texts)):
+    if has_fraction and texts.nunique() > max(MANY_VALUES, _MOSTLY_DISTINCT * len(texts)):
         raise ValueError(
             f"column {texts.name!r} holds numbers as text, such as {head[0]!r}; convert them, as sm.read does, "
             "or give the column a role with roles= (--role)"
