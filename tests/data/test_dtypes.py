@@ -55,7 +55,7 @@ COLUMNS = {
     "integers": objects(WHOLE.tolist()),
     "long measure": pd.array(WHOLE + 2**60, "Int64"),
     "long negative": pd.array(WHOLE + -(2**63), "Int64"),
-    "long unsigned": pd.array([2**64 - 1 - int(i) for i in WHOLE], "UInt64"),
+    "long unsigned": pd.array([2**64 - 1 - int(i) ** 3 for i in WHOLE], "UInt64"),  # evenly spread, they are keys
     "long codes": pd.array(_rng.choice(LONG_CODES, N), "Int64"),
     "text clock": TIMES.strftime("%H:%M"),
     "text clock with halves": TIMES.strftime("%I:%M:%S %p"),
@@ -83,7 +83,7 @@ def test_encoding_changes_no_value(kind, gaps):
         values = pd.Series(
             values.array.take(np.where(WHOLE < 100, -1, np.arange(N)), allow_fill=True), dtype=values.dtype
         )
-    column = prepare(values, "table", min_subjects=1).schema.columns[0]
+    column = prepare(values.to_frame(), "table", min_subjects=1).schema.columns[0]
     back = column.decode(column.encode(values))
     assert back.dtype == values.dtype
     assert back.isna().tolist() == values.isna().tolist()
