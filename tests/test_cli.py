@@ -102,3 +102,19 @@ def test_errors_are_one_line_and_change_nothing(call, line, message, tmp_path):
 def test_help_loads_no_heavy_library():
     code = "import sys, synthmark.cli; print({'numpy', 'pandas', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_saved_holdout_lets_the_output_be_checked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples.table(2500).to_csv("real.csv", index=False)
+
+    def run(line):
+        return CliRunner().invoke(app, line.split())
+
+    made = run("generate real.csv -o fake.csv --save-holdout held.csv --seed 0")
+    assert "all of 'email', 'record_id'" in made.output and "--min-subjects 1" in made.output
+    assert [len(sm.read(name)) for name in ("fake.csv", "held.csv")] == [2500, 500]
+    assert run("evaluate real.csv fake.csv --holdout held.csv --check").exit_code == 0
+    assert run("evaluate real.csv fake.csv --check").exit_code == 3
+    assert run("evaluate real.csv real.csv --check").exit_code == 1
+    assert "held.csv exists" in run("generate real.csv -o fake.csv --save-holdout held.csv").output

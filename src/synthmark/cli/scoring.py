@@ -1,5 +1,6 @@
 """`compare` and `evaluate`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +20,8 @@ from synthmark.cli.options import (
     TimeLimit,
 )
 from synthmark.cli.outputs import reporting_to
+
+_CHECK_EXIT_CODES = {True: 0, False: 1, None: 3}  # 2 is a usage error
 
 
 @command
@@ -99,6 +102,9 @@ def evaluate(
     target: Target = None,
     seed: Seed = 0,
     slow: Annotated[bool, typer.Option("--slow", help="Add the t-SNE and LSTM scores, which take minutes.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 0 if it passed, 1 if it failed, and 3 if it was not assessed.")
+    ] = False,
     *,
     layout: LayoutOptions,
     reading: ReadingOptions,
@@ -113,3 +119,5 @@ def evaluate(
         name = f"{synthetic.name} against {real.name}"
         result = sm.evaluate(frame, fake, held, target, **layout.keywords(), slow=slow, random_state=seed, name=name)
         finish(result, output, [tables.scores(result.record, explained=False)])
+    if check:
+        sys.exit(_CHECK_EXIT_CODES[result.passed])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.data.columns import Column, Role
+from synthmark.data.holdout import find_held_out
 from synthmark.data.inference import prepare
 from synthmark.data.layout import Names, find_column
 from synthmark.data.schema import as_frame
@@ -107,6 +108,7 @@ def evaluate(
     real, synthetic : DataFrame, Series or array
     holdout : DataFrame, Series or array, optional
         Real data of other subjects, which the generator never saw. Privacy cannot be passed without it.
+        If all its rows are in `real` too, as after `generate --save-holdout`, they are taken out of that.
     target : column name, optional
         Adds the train-on-synthetic score.
     kind, time, entity, roles, subject, min_subjects
@@ -127,6 +129,9 @@ def evaluate(
         If a side is empty, has other columns than `real`, or holds values of another kind.
     """
     frame, seed = as_frame(real, "real"), seed_from(random_state) % 2**31
+    if holdout is not None and (is_held := find_held_out(frame, as_frame(holdout, "holdout"))).any():
+        real = real[~is_held]
+        frame = as_frame(real, "real")
     lens = Lens(prepare(real, kind, time, entity, roles, subject, min_subjects))
     others = {
         label: _alike(lens, side, label)
