@@ -110,11 +110,14 @@ def evaluate(
     reading: ReadingOptions,
 ) -> None:
     """Score synthetic data: is it faithful, useful and not a copy?"""
+    from synthmark.data.files import read_like
     from synthmark.data.inference import prepare
     from synthmark.report import tables
 
     with reporting_to([output], [real, synthetic, holdout]):
-        frame, fake, held = reading.read(real), reading.read(synthetic), holdout and reading.read(holdout)
+        frame = reading.read(real)
+        fake = read_like(frame, synthetic, **reading.keywords())
+        held = holdout and read_like(frame, holdout, **reading.keywords())
         describe(real.name, prepare(frame, **layout.keywords()).schema)  # before the long work starts
         name = f"{synthetic.name} against {real.name}"
         result = sm.evaluate(frame, fake, held, target, **layout.keywords(), slow=slow, random_state=seed, name=name)

@@ -77,6 +77,8 @@ def detect(frame: pd.DataFrame, columns: list[Column], kind: str, time: Hashable
         found = keys or _find_entity(frame, columns, stamps, clock.name)
         codes = entity_codes(frame, found)
         steps = _steps(stamps, codes)
+        if time is None and clock.is_duration and (steps < 0).any() and (steps > 0).any():
+            continue  # a time of day that passes midnight
         if time is not None or (
             _is_sorted(steps) and (is_series or _is_even(steps) or _follows_last_row(frame, columns, codes, clocks))
         ):

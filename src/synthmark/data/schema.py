@@ -196,7 +196,7 @@ class Schema:
         ]
         out = np.empty((len(values), len(positions)))
         for j, position in enumerate(positions):
-            out[:, j] = self._values_of(position, values, runs)
+            out[:, j] = self._values_of(position, values, runs) + self.columns[position].base
         return out
 
     def as_given(self, frame: pd.DataFrame) -> Any:
