@@ -1,22 +1,31 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# statsforecast holds pandas back, so it and the other peers get an environment of their own.
+PEERS := $(VENV)/peers
 MACHINE ?= local
 FACTOR ?= 1.1
 NARROW := not statsforecast and not ctrl_c
+# Two test processes, whose idle OpenMP threads must not spin on each other's cores.
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 SOURCES := pyproject.toml setup.py $(wildcard ext/*)
 
-.PHONY: demo test lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
+.PHONY: demo test test-oldest lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
 
 demo: $(VENV)/.core
 	$(BIN)/synthmark compare --kind table --time-limit 0.5 -o synthmark-report/table
 	$(BIN)/synthmark compare --kind series --time-limit 0.5 -o synthmark-report/series
 
 # The kernels run again on the narrower instruction sets.
-test: $(VENV)/.dev
-	SYNTHMARK_SIMD=baseline $(BIN)/pytest -q tests/kernels -k "$(NARROW)"
-	SYNTHMARK_SIMD=avx2 $(BIN)/pytest -q tests/kernels -k "$(NARROW)"
-	$(BIN)/pytest -q
+test: $(VENV)/.dev $(PEERS)/.statsforecast
+	SYNTHMARK_SIMD=baseline $(PYTEST) tests/kernels -k "$(NARROW)"
+	SYNTHMARK_SIMD=avx2 $(PYTEST) tests/kernels -k "$(NARROW)"
+	$(PYTEST) -k "not statsforecast"
+	$(PEERS)/bin/python -m pytest -q -k statsforecast
+
+# ONLY=test_files narrows it.
+test-oldest:
+	PYTHON=$(PYTHON) tests/oldest.sh $(VENV)/oldest -k "$(ONLY)"
 
 # A build of its own, under AddressSanitizer and UBSan. It needs GCC.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv -g
@@ -38,8 +47,8 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 # ONLY=binseg narrows these.
-peers: $(VENV)/.peers
-	$(BIN)/pytest -q bench/peers --benchmark-quiet -k "$(ONLY)"
+peers: $(PEERS)/.all
+	$(PEERS)/bin/python -m pytest -q bench/peers --benchmark-quiet -k "$(ONLY)"
 
 bench: $(VENV)/.dev
 	$(BIN)/asv machine --yes --machine $(MACHINE) > /dev/null
@@ -69,6 +78,16 @@ $(VENV)/.dev: $(SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[dev]"
 	touch $(VENV)/.core $@
 
-$(VENV)/.peers: $(SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[dev,peers]"
-	touch $(VENV)/.core $(VENV)/.dev $@
+# The peers' environment sees the main one's packages behind its own, so nothing is installed or compiled twice.
+SITE_PACKAGES := -c "import sysconfig; print(sysconfig.get_path('purelib'))"
+$(PEERS)/.statsforecast: $(VENV)/.dev
+	$(BIN)/python -m venv $(PEERS)
+	echo "import site; site.addsitedir('$$($(BIN)/python $(SITE_PACKAGES))')" > "$$($(PEERS)/bin/python $(SITE_PACKAGES))/main.pth"
+	$(PEERS)/bin/python -m pip install -q statsforecast
+	touch $@
+
+PEERS_EXTRA := -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']['peers'], sep='\n')"
+$(PEERS)/.all: $(PEERS)/.statsforecast
+	$(BIN)/python $(PEERS_EXTRA) > $(PEERS)/requirements.txt
+	$(PEERS)/bin/python -m pip install -q -r $(PEERS)/requirements.txt
+	touch $@

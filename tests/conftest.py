@@ -1,4 +1,6 @@
 import os
+import signal
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,21 @@ from synthmark import kernels
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
+# A shell starts background jobs with SIGINT ignored, and the children that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 # Taken out of the environment, so that commands under test see no default data.
 DATA = Path(os.environ.pop("SYNTHMARK_DATA", None) or Path(__file__).parents[2] / "shared" / "data")
+
+# A test that needs statsforecast has that word in its name or its file's. `make test` runs those in the peers'
+# environment, and all others on current releases, which statsforecast would hold back.
+HAS_STATSFORECAST = find_spec("statsforecast") is not None
+collect_ignore_glob = [] if HAS_STATSFORECAST else ["*statsforecast*.py"]
+
+
+def pytest_runtest_setup(item):
+    if "statsforecast" in item.name and not HAS_STATSFORECAST:
+        pytest.skip("statsforecast is not installed")
 
 
 @pytest.fixture(scope="session")

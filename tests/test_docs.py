@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,6 @@ import ruptures
 from scipy import signal
 from scipy.spatial import KDTree
 from sklearn.metrics import silhouette_score
-from statsforecast.models import ARIMA, AutoARIMA
 from statsmodels.tsa import api as tsa
 from typer.testing import CliRunner
 
@@ -22,7 +22,7 @@ from tests import samples
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-MOVES = re.findall(r"^\| [^|]+ \| `(.+)` \| `(k\..+)` \|$", PAGES["kernels.md"], re.MULTILINE)
+MOVES = re.findall(r"^\| ([^|]+) \| `(.+)` \| `(k\..+)` \|$", PAGES["kernels.md"], re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if "```python" in text])
@@ -41,12 +41,14 @@ def test_examples(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("theirs", "ours"), MOVES)
-def test_moving_from_other_libraries(theirs, ours, rng):
+@pytest.mark.parametrize(("library", "theirs", "ours"), MOVES)
+def test_moving_from_other_libraries(library, theirs, ours, rng):
     a, b = rng.normal(size=(2, 200, 3))
     names = {"x": k.simulate_arima(300, ar=[0.6], d=1, random_state=0), "a": a, "b": b, "labels": a[:, 0] > 0, "k": k}
     names |= {"pmdarima": pmdarima_rs, "prdc": prdc, "ruptures": ruptures, "signal": signal, "tsa": tsa}
-    names |= {tool.__name__: tool for tool in (ARIMA, AutoARIMA, KDTree, silhouette_score)}
+    names |= {tool.__name__: tool for tool in (KDTree, silhouette_score)}
+    if "statsforecast" in library:
+        names |= vars(import_module("statsforecast.models"))
     np.testing.assert_allclose(eval(ours, names), eval(theirs, names), rtol=1e-3)
 
 

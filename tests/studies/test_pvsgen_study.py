@@ -1,4 +1,5 @@
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ def test_pvsgen_meets_its_targets_on_the_six_kinds(data_dir):
     assert mean["band_error"] <= 2.2
 
 
-@pytest.mark.parametrize("own_file", [False, True])
+@pytest.mark.parametrize("own_file", [False, pytest.param(True, id="timed beside statsforecast")])
 def test_the_study_draws_all_five_figures(own_file, tmp_path, rng):
     pd.DataFrame({"flow": rng.normal(size=120).cumsum()}).to_csv(tmp_path / "mine.csv", index=False)
     protocol = pvsgen.Protocol(
@@ -35,4 +36,5 @@ def test_the_study_draws_all_five_figures(own_file, tmp_path, rng):
     assert all(f"Figure {number}:" in page for number in range(6, 11))
     assert ("mine.csv" if own_file else "a seeded simulation") in page
     assert "reduced run" in result.verdict
-    assert [entry["ratios"]["pvsgen"] for entry in result.record["times"].values()] == [1, 1]
+    stacks = 2 if find_spec("statsforecast") else 1
+    assert [entry["ratios"]["pvsgen"] for entry in result.record["times"].values()] == [1] * stacks
