@@ -83,8 +83,10 @@ def test_a_report_replaces_our_own(result):
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         '<link rel="icon" href="data:,">\n<title>synthmark: trees is best.</title>'
     )
+    Path("report.html").chmod(0o600)
     for _ in range(2):
         assert result.save(".").read_text().endswith("</html>")
+    assert Path("report.html").stat().st_mode & 0o777 == 0o600
     assert sm.load("results.json").record == result.record
 
 
@@ -129,7 +131,7 @@ def test_a_full_disk_leaves_the_earlier_pair(failing, result, monkeypatch):
     before, write_text = everything(), Path.write_text
     result.record["headline"] = "A newer result."
     monkeypatch.setattr(Path, "write_text", fill_up)
-    with pytest.raises(OSError, match="No space left"):
+    with pytest.raises(OSError, match=f"No space left.*{failing}"):
         result.save("out")
     assert everything() == before
 

@@ -36,6 +36,12 @@ def test_a_task_that_raises_hangs_or_dies_costs_only_its_own_result(threads):
     assert (printed, worked) == ((None, None), (32, None))
 
 
+def test_a_task_is_stopped_at_the_memory_that_its_container_leaves(monkeypatch):
+    monkeypatch.setattr("synthmark.harness.worker.free_memory", lambda: 100e6)
+    (outcome,) = run([Task("", lambda: (np.ones(10**8), time.sleep(600)), (), "w", Limits(60))])
+    assert "MB of memory" in outcome.error
+
+
 def test_each_worker_has_its_own_peak_memory():
     large, small = run([Task("", peak_after_filling, (size,), str(size)) for size in (400, 1)])
     assert large.value - small.value == pytest.approx(400, abs=30)

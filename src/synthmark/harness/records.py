@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import sys
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -13,11 +14,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from synthmark.data.files import FilePath, replacing, write_text
 from synthmark.data.schema import Schema
 from synthmark.harness.folder import REPORT, RESULTS, locked, require_own_report
+from synthmark.runtime.memory import total_memory
 from synthmark.runtime.threads import get_threads
 
 FORMAT, VERSION = "synthmark results", 1
@@ -63,10 +64,13 @@ class Result:
             require_own_report(folder)
             # Both are written in full before either takes its place. The old report goes first and the new one comes
             # last, so that even a run that is killed just then leaves no report beside another run's results.
-            with replacing(real / REPORT) as report, replacing(real / RESULTS) as results:
-                results.write_text(self._json(), encoding="utf-8")
+            with replacing(real / REPORT) as report:
                 report.write_text(self._html(), encoding="utf-8")
-                (real / REPORT).unlink(missing_ok=True)
+                with replacing(real / RESULTS) as results:
+                    results.write_text(self._json(), encoding="utf-8")
+                    with suppress(FileNotFoundError):
+                        shutil.copymode(real / REPORT, report)  # a private report stays private
+                        (real / REPORT).unlink()
         return Path(folder, REPORT)
 
     def _json(self) -> str:
@@ -97,7 +101,7 @@ def machine() -> dict[str, Any]:
         "system": platform.platform(),
         "processor": names[0] if names else platform.processor(),
         "cores": os.cpu_count(),
-        "memory_gb": round(psutil.virtual_memory().total / 1e9),
+        "memory_gb": round(total_memory() / 1e9),
         "gpu": torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None,
         "threads": get_threads(),
         "python": platform.python_version(),

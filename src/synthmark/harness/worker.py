@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 import psutil
 
+from synthmark.runtime.memory import free_memory
+
 _THREAD_SETTINGS = ("SYNTHMARK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _WATCH_SECONDS = 0.05
 _SHARE_OF_MEMORY = 0.9
@@ -84,10 +86,7 @@ class Worker:
     def _watch(self, limits: Limits, is_over: threading.Event) -> None:
         started = time.monotonic()
         with suppress(psutil.NoSuchProcess):
-            most = (
-                limits.megabytes
-                or (self._process.memory_info().rss + _SHARE_OF_MEMORY * psutil.virtual_memory().available) / 1e6
-            )
+            most = limits.megabytes or (self._process.memory_info().rss + _SHARE_OF_MEMORY * free_memory()) / 1e6
             while not self._stopped_for and not is_over.wait(_WATCH_SECONDS):
                 if self._process.status() == psutil.STATUS_ZOMBIE:
                     break  # children of its own would keep the pipe open
