@@ -1,4 +1,7 @@
-"""What the privacy verdict catches, and how often it is wrong. Run: python -m bench.accuracy.privacy DATA_FOLDER"""
+"""What the privacy verdict catches, and how often it is wrong.
+
+Run: python -m bench.accuracy.privacy DATA_FOLDER [membership] [alarms] [leaks] [replays]
+"""
 
 import sys
 from collections import Counter
@@ -18,7 +21,7 @@ TUNED_ON = ["ames", "attrition", "caravan", "hotel_rates"]
 HELD_BACK = ["cells", "flights", "heart_transplants", "liver_visits", "loans", "pizza_orders"]
 TRIALS_PER_TABLE = 20
 ROWS_IN_A_TRIAL = 3000
-ROWS_FOR_TREES = 20_000
+ROWS_FOR_TREES = 12_000
 COPIED_ROWS = [3, 5, 10, 20, 50, 100, 200, 400]
 NOISE = [4, 2, 1, 0.5, 0.25, 0.1, 0.05]  # in standard deviations, on every number of every row
 SERIES = {"grid_demand": "mw", "sp500": "close", "chicago_riders": "ridership", "bank_calls": "calls"}
@@ -33,8 +36,8 @@ def split(frame, subjects, parts, most_rows, seed):
     return [frame[order // per_part == part].reset_index(drop=True) for part in range(parts)]
 
 
-def judge_of(real, holdout):
-    lens = Lens(prepare(real, "table"))
+def judge_of(real, holdout, lens=None):
+    lens = lens or Lens(prepare(real, "table"))
     audit = Audit(Scorer(lens, None if holdout is None else lens.view(holdout), None, 0), real, holdout)
     return lambda fake: audit.judge(fake, lens.view(fake), {})
 
@@ -57,8 +60,9 @@ def false_alarms(frame, subjects):
     counts = Counter({"with a holdout": 0, "without": 0})
     for seed in range(TRIALS_PER_TABLE):
         real, holdout, fresh = split(frame, subjects, 3, ROWS_IN_A_TRIAL, seed)
+        lens = Lens(prepare(real, "table"))
         for label, held in (("with a holdout", holdout), ("without", None)):
-            verdict = judge_of(real, held)(fresh)
+            verdict = judge_of(real, held, lens)(fresh)
             counts[label] += verdict.status == "failed"
             counts.update(check.name for check in verdict.checks if check.status == "failed")
     return counts
@@ -103,23 +107,28 @@ def replays(values):
     return {f"false alarms in {SERIES_TRIALS}": alarms, "least real share of the variance": next(caught, None)}
 
 
-def show(title, rows):
-    print(f"\n{title}\n{pd.DataFrame(rows).T.to_string(na_rep='-')}", flush=True)
+def show(title, measure, data_sets):
+    print(f"\n{title}")
+    for name, arguments in data_sets.items():
+        print(f"{name:18}", "; ".join(f"{key}: {value}" for key, value in measure(*arguments).items()), flush=True)
 
 
-def main(folder):
+def main(folder, parts):
     def read(name):
         return pd.read_parquet(folder / "field" / f"{name}.parquet")
 
     tables = {name: (frame := read(name), prepare(frame, "table").subjects) for name in TUNED_ON + HELD_BACK}
+    series = {name: [read(name)[column].to_numpy(float)] for name, column in SERIES.items()}
+    sections = {
+        "membership": ("Membership, with half the subjects held out", membership, tables),
+        "alarms": (f"Failures of fresh real rows, in {TRIALS_PER_TABLE} trials a table", false_alarms, tables),
+        "leaks": ("The weakest leak caught", weakest_leaks, tables),
+        "replays": ("Replays", replays, series),
+    }
     print(f"No threshold was tuned on {', '.join(HELD_BACK)}.")
-    show("Membership, with half the subjects held out", {name: membership(*table) for name, table in tables.items()})
-    alarms = {name: false_alarms(*table) for name, table in tables.items()}
-    alarms["all"] = {key: sum(counts[key] for counts in alarms.values()) for key in set().union(*alarms.values())}
-    show(f"Failures of fresh real rows, in {TRIALS_PER_TABLE} trials a table", alarms)
-    show("The weakest leak caught", {name: weakest_leaks(*table) for name, table in tables.items()})
-    show("Replays", {name: replays(read(name)[column].to_numpy(float)) for name, column in SERIES.items()})
+    for part in parts or sections:
+        show(*sections[part])
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -102,7 +102,8 @@ def test_independent_series_are_no_replays(steps, rng):
     kinds = [
         lambda: rng.normal(size=steps).cumsum(),
         lambda: wave + rng.normal(0, 0.3, steps),
-        lambda: rng.standard_cauchy(steps),
+        lambda: 1e300 * rng.standard_t(2, steps),
+        lambda: np.sin(np.arange(steps) * np.pi / 6),
         lambda: rng.poisson(0.05, steps).cumsum() * 1.0,
     ]
     for draw in kinds * 15:

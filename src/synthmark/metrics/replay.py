@@ -65,8 +65,9 @@ def find_replay(real: list[Floats], synthetic: list[Floats]) -> Replay | None:
     Replay or None
         The shortest span at which it does.
     """
+    real, synthetic = _scaled(real), _scaled(synthetic)
     period = _period(real, synthetic)
-    real, synthetic = ([_without_cycle(bridge(run), period) for run in runs] for runs in (real, synthetic))
+    real, synthetic = ([_without_cycle(run, period) for run in runs] for runs in (real, synthetic))
     sides = [real, synthetic, *([_other_runs(real)] if len(real) > 1 else [])]
     joined = [_joined(runs) for runs in sides]
     for span in _spans(min(len(values) for values, _ in joined)):
@@ -76,8 +77,15 @@ def find_replay(real: list[Floats], synthetic: list[Floats]) -> Replay | None:
     return None
 
 
+def _scaled(runs: list[Floats]) -> list[Floats]:
+    """Without gaps, and within ±1, so that no square overflows and rounding errors have a known size."""
+    runs = [bridge(run) for run in runs]
+    largest = max(np.abs(run).max() for run in runs) or 1.0
+    return [run / largest for run in runs]
+
+
 def _joined(runs: list[Floats]) -> tuple[Floats, np.ndarray]:
-    return np.concatenate([bridge(run) for run in runs]), np.array([len(run) for run in runs])
+    return np.concatenate(runs), np.array([len(run) for run in runs])
 
 
 def _period(real: list[Floats], synthetic: list[Floats]) -> int:
@@ -133,15 +141,14 @@ def _innovations(values: Floats, lengths: np.ndarray, span: int) -> Floats:
     sums = np.concatenate([[0], np.cumsum(values - values.mean())])
     means = np.diff(sums[starts[:, None] + span * np.arange(_ORDER + 3)], axis=1) / span
     changes = np.diff(means, axis=1)
-    rounding = _ROUNDING * np.abs(values).max()
     runs = splits.piece_of_row(lengths)
-    usable = (runs[starts] == runs[starts + reach - 1]) & (np.abs(changes[:, -1]) > rounding)
+    usable = (runs[starts] == runs[starts + reach - 1]) & (np.abs(changes[:, -1]) > _ROUNDING)
     if np.count_nonzero(usable) < MIN_CHANGES:
         return innovations
     changes = _without_drift(changes[usable], _DRIFT_SPANS * span // _stride(span))
     earlier, last = changes[:, :-1], changes[:, -1]
     residuals = last - earlier @ np.linalg.lstsq(earlier, last)[0]
-    if residuals.std() > rounding:
+    if residuals.std() > _ROUNDING:
         innovations[usable] = stats.rankdata(residuals) / (len(residuals) + 1) - 0.5
     return innovations
 
@@ -190,11 +197,11 @@ class _Stretches:
     """Stretches of a column's changes as points of mean 0 and length 1, built a slice at a time."""
 
     def __init__(self, runs: list[Floats], length: int, step: int) -> None:
-        values = np.concatenate([bridge(run) for run in runs])
+        values, lengths = _joined(_scaled(runs))
         self._changes, self._length = np.diff(values), length
-        starts = splits.window_starts(np.array([len(run) for run in runs]), length + 1)[::step]
+        starts = splits.window_starts(lengths, length + 1)[::step]
         # A stretch that mostly stands still, or runs straight, looks like many others.
-        bends = np.abs(np.diff(self._changes)) > _ROUNDING * np.abs(values).max()
+        bends = np.abs(np.diff(self._changes)) > _ROUNDING
         bends_so_far = np.concatenate([[0], np.cumsum(bends)])
         self._starts = starts[bends_so_far[starts + length - 1] - bends_so_far[starts] > length / 2]
 

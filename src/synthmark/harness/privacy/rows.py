@@ -99,7 +99,9 @@ class RowCheck:
         """Many matches with any real rows, or a few with distinctive ones."""
         total = len(found.distances)
         excess = matches.excess_matches(found, chance.real.distances, chance.holdout.distances, chance.levels)
-        if excess and len(excess.rows) / total > excess.chance + MANY_ROWS:
+        # Distinct real rows are counted, since a generator that has collapsed hits the same few again and again.
+        matched = len(np.unique(found.real_rows[excess.rows])) if excess else 0
+        if excess and matched / min(total, len(self._real)) > excess.chance + MANY_ROWS:
             return excess
         found, real, holdout = (side.among(self._is_distinctive) for side in (found, chance.real, chance.holdout))
         excess = matches.excess_matches(found, real.distances, holdout.distances, chance.levels)
