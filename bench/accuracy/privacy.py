@@ -19,6 +19,8 @@ from synthmark.metrics.views import Lens
 
 TUNED_ON = ["ames", "attrition", "caravan", "hotel_rates"]
 HELD_BACK = ["cells", "flights", "heart_transplants", "liver_visits", "loans", "pizza_orders"]
+# A thousand flights, unlike all of them, are read as having aircraft for subjects. So fresh rows need fresh aircraft.
+SUBJECTS = {"flights": "tailnum"}
 TRIALS_PER_TABLE = 20
 ROWS_IN_A_TRIAL = 3000
 ROWS_FOR_TREES = 12_000
@@ -117,7 +119,10 @@ def main(folder, parts):
     def read(name):
         return pd.read_parquet(folder / "field" / f"{name}.parquet")
 
-    tables = {name: (frame := read(name), prepare(frame, "table").subjects) for name in TUNED_ON + HELD_BACK}
+    tables = {}
+    for name in TUNED_ON + HELD_BACK:
+        frame = read(name)
+        tables[name] = frame, prepare(frame, "table", subject=SUBJECTS.get(name)).subjects
     series = {name: [read(name)[column].to_numpy(float)] for name, column in SERIES.items()}
     sections = {
         "membership": ("Membership, with half the subjects held out", membership, tables),

@@ -22,10 +22,13 @@ def board():
 
 
 def test_the_controls_are_there_and_never_best(board):
-    assert board.table.index[0] == board.best == "pvsgen"
-    assert board.status.to_dict() == {"pvsgen": "ok", "ses": "ok"} | dict.fromkeys(
+    assert board.table.index[0] == board.best == "ses"
+    assert board.status.to_dict() == {"pvsgen": "copies", "ses": "ok"} | dict.fromkeys(
         ["bootstrap", "independent", "shuffle", "phase"], "control"
     )
+    # pvsgen scores better, but it follows the real course.
+    assert board.table.loc["pvsgen", "rank_error"] < board.table.loc["ses", "rank_error"]
+    assert board.privacy[["pvsgen", "ses"]].tolist() == ["failed", "not assessed"]
     assert board.table.loc["bootstrap", "copy_share"] > 0.5
     assert board.table.loc["shuffle", "detector_auc"] > 0.9
     assert board.table[[*COSTS, "por", "por_centred", "variety", "roughness", "band_error"]].gt(0).all(axis=None)

@@ -84,7 +84,7 @@ class MembershipAttack:
 
     def __init__(self, members: Targets, non_members: Targets, seed: int = 0) -> None:
         sizes = [members.subject_count, non_members.subject_count]
-        require(min(sizes) >= MIN_ATTACKED, f"it needs {MIN_ATTACKED} subjects on each side, and has {min(sizes)}")
+        require(min(sizes) >= MIN_ATTACKED, f"each side needs {MIN_ATTACKED} subjects, and one has {min(sizes)}")
         self._points = np.vstack([members.points, non_members.points])
         self._subjects = np.concatenate([members.subjects, non_members.subjects + sizes[0]])
         self._is_member = np.arange(sum(sizes)) < sizes[0]
