@@ -119,15 +119,17 @@ def main(folder, parts):
     def read(name):
         return pd.read_parquet(folder / "field" / f"{name}.parquet")
 
-    tables = {}
-    for name in TUNED_ON + HELD_BACK:
+    def with_subjects(name, subject=None):
         frame = read(name)
-        tables[name] = frame, prepare(frame, "table", subject=SUBJECTS.get(name)).subjects
+        return frame, prepare(frame, "table", subject=subject).subjects
+
+    tables = {name: with_subjects(name) for name in TUNED_ON + HELD_BACK}
+    in_trials = tables | {name: with_subjects(name, subject) for name, subject in SUBJECTS.items()}
     series = {name: [read(name)[column].to_numpy(float)] for name, column in SERIES.items()}
     sections = {
         "membership": ("Membership, with half the subjects held out", membership, tables),
-        "alarms": (f"Failures of fresh real rows, in {TRIALS_PER_TABLE} trials a table", false_alarms, tables),
-        "leaks": ("The weakest leak caught", weakest_leaks, tables),
+        "alarms": (f"Failures of fresh real rows, in {TRIALS_PER_TABLE} trials a table", false_alarms, in_trials),
+        "leaks": ("The weakest leak caught", weakest_leaks, in_trials),
         "replays": ("Replays", replays, series),
     }
     print(f"No threshold was tuned on {', '.join(HELD_BACK)}.")
