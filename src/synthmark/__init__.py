@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from synthmark.data.files import read as read
+    from synthmark.data.inference import inspect as inspect
     from synthmark.generators.registry import generator as generator
     from synthmark.generators.registry import methods as methods
     from synthmark.harness.comparison import compare as compare
@@ -21,6 +22,7 @@ _HOMES = {
     "resumable": "harness.journal",
     "evaluate": "harness.evaluation",
     "generator": "generators.registry",
+    "inspect": "data.inference",
     "load": "harness.loading",
     "methods": "generators.registry",
     "read": "data.files",

@@ -64,7 +64,7 @@ def test_rows_columns_and_values_are_the_inputs(name, shape, n):
 @every_case
 def test_seeds(name, shape, set_threads):
     real, model = fitted(name, shape)
-    set_threads(None if model.method.needs_torch else 1)
+    set_threads(None if model.needs_torch else 1)
     pd.testing.assert_frame_equal(make(name).fit(real).sample(random_state=3), model.sample(random_state=3))
     assert not model.sample(900, random_state=3).equals(model.sample(900, random_state=4))
     assert not model.sample(900).equals(model.sample(900))
@@ -74,7 +74,7 @@ def test_seeds(name, shape, set_threads):
 def test_saving(name, shape, tmp_path):
     real, model = fitted(name, shape)
     path = tmp_path / "model.synth"
-    if model.method.control or name == "svr":
+    if model.is_control or name == "svr":
         with pytest.raises(ValueError, match="holds real data"):
             model.save(path)
         assert not list(tmp_path.iterdir())

@@ -62,11 +62,11 @@ def generate(
     """Fit one method, and write synthetic data."""
     from synthmark.data.files import require_writable, write
     from synthmark.data.holdout import set_aside
-    from synthmark.data.withheld import describe_withheld
+    from synthmark.data.summary import HOW_TO_OVERRULE
     from synthmark.generators.base import Generator
 
     require_writable(output)
-    require_safe_outputs([output, save_model, save_holdout], [file])
+    require_safe_outputs([output, save_model, save_holdout], [file, layout.schema])
     if save_holdout:
         require_writable(save_holdout)
         if save_holdout.exists():
@@ -96,12 +96,12 @@ def generate(
                 f"{method} can be compared, but generate needs a method that extends synthmark's Generator"
             )
         model = sm.generator(method, **{"random_state": seed, "time_limit": time_limit, **options}).use_device(device)
-        if model.method.control:
+        if model.is_control:
             raise ValueError(f"{model.name} is a control: it hands out real data, so generate does not offer it")
         if save_model and model.holds_real_data:
             raise ValueError(f"{model.name} holds real data, so it cannot be saved")
         real = reading.read(file)
-        if model.method.kinds == ("table",) and any(request.values()):
+        if model.kinds == ("table",) and any(request.values()):
             # A control fits at once, so a bad request is refused before the long training.
             as_table: dict[str, Any] = layout.keywords() | {"kind": "table", "time": None, "entity": None}
             with warnings.catch_warnings(action="ignore"):
@@ -112,8 +112,9 @@ def generate(
             real, holdout = set_aside(real, layout.keywords(), seed)
         model.fit(real, **layout.keywords())
     describe(file.name, model.schema_)
-    for line in describe_withheld(model.schema_):
-        say(line)
+    if model.schema_.withheld:
+        say(model.schema_.withheld)
+        say(HOW_TO_OVERRULE)
     if model.follows_real_course:
         say(f"{model.name} follows the real course by design, so its output tells roughly what happened when.")
     if save_model:

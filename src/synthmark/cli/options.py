@@ -93,11 +93,18 @@ class LayoutOptions(OptionGroup):
             min=1, metavar="N", help="Keep a label or number only if so many subjects share it.  [default: 3]"
         ),
     ] = None
+    rule: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="A rule that rows keep, such as 'start <= end'. Repeatable."),
+    ] = None
+    schema: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What `inspect -o` wrote. The options above overrule it.")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
         """For `fit`, `evaluate` and `compare`."""
-        keywords = {name: value for name, value in self.given().items() if name != "role"}
-        return keywords | {"kind": self.kind.value, "roles": pairs(self.role, "--role")}
+        keywords = {name: value for name, value in self.given().items() if name not in ("role", "rule")}
+        return keywords | {"kind": self.kind.value, "roles": pairs(self.role, "--role"), "rules": self.rule}
 
 
 def expand_groups(function: Callable[..., None]) -> Callable[..., None]:

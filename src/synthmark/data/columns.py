@@ -46,6 +46,7 @@ class Column:
     open_end: str | None = None  # such as 9999-12-31, which is encoded as missing
     rare_counts: list[list[int]] = field(default_factory=list)  # of withheld labels: [rows, labels with so many]
     text_offset: int = 0  # stand-ins that are text count from here
+    free_text: bool = False  # a category that keeps only its stock answers
     counts_rows: bool = False  # an identifier that only counts 1, 2, 3, and so says nothing
 
     @property

@@ -1,12 +1,14 @@
 """`given=`: the user's conditions, as bounds on encoded values."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from synthmark.data.columns import Column
+from synthmark.data.relations import Lookup
+from synthmark.data.schema import Schema
 from synthmark.kernels.checks import Floats
 
 
@@ -72,3 +74,26 @@ def _encoded(column: Column, value: Any) -> float:
     if column.role == "time":
         value = pd.Timedelta(value) if column.is_duration else pd.Timestamp(value)
     return float(column.encode(pd.Series([value]))[0])
+
+
+def bounds_of(schema: Schema, lookups: Sequence[Lookup], given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
+    """By position among the modelled columns. A label that only one code has settles that code too."""
+    bounds = {}
+    for name, wanted in given.items():
+        column = schema.column(name, "given")
+        is_derived = column.name in schema.counter_names or (column.varies and column not in schema.modelled)
+        if column.role in ("identifier", "drop") or is_derived:
+            raise ValueError(
+                f"given cannot set {column.name!r}: it is an identifier, a counter, the series' clock, or dropped"
+            )
+        limits = to_bounds(column, wanted)
+        if column.varies:
+            bounds[schema.modelled.index(column)] = limits
+    for lookup in lookups:
+        if lookup.value in bounds and not lookup.partial:
+            keys = lookup.keys[bounds[lookup.value].holds(lookup.values)]
+            if lookup.key in bounds and not bounds[lookup.key].holds(keys).any():
+                raise ValueError(f"given {describe(given)} is impossible: no real row has them together")
+            if len(keys) == 1 and not schema.modelled[lookup.key].missing:
+                bounds[lookup.key] = Bounds(keys[0], keys[0])
+    return bounds

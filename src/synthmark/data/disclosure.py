@@ -16,19 +16,17 @@ _STOCK_ROWS, _STOCK_SHARE = 10, 0.002
 _WEEK = 7 * DAY
 
 
-def keep_common_labels(
-    column: Column, values: pd.Series, subjects: Subjects, min_subjects: int, is_free_text: bool = False
-) -> None:
+def keep_common_labels(column: Column, values: pd.Series, subjects: Subjects, min_subjects: int) -> None:
     """Fills in a category's labels. Those that too few subjects share are pooled, and only their counts are kept."""
     codes, labels = pd.factorize(values)
-    if len(labels) > MAX_CATEGORIES and not is_free_text:
+    if len(labels) > MAX_CATEGORIES and not column.free_text:
         raise ValueError(
             f"column {column.name!r} has {len(labels):,} categories, past the limit of {MAX_CATEGORIES:,}; "
             "give it the role identifier (--role COL=identifier)"
         )
     rows = np.bincount(codes[codes >= 0], minlength=len(labels))
     is_kept = subjects.count(np.where(codes < 0, np.nan, codes))[2] >= min_subjects
-    if is_free_text:
+    if column.free_text:
         is_kept &= rows >= max(_STOCK_ROWS, _STOCK_SHARE * rows.sum())
     is_truth = types.infer_dtype(np.asarray(labels, object)) == "boolean"
     if is_truth and not is_kept.any():  # there is no third truth value to stand in for them

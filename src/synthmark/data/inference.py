@@ -1,6 +1,6 @@
 """Works out the schema of real data: roles, layout, subjects, and what may be released."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, get_args
@@ -11,6 +11,8 @@ import pandas as pd
 from synthmark.data import counters, disclosure
 from synthmark.data.clock import Clock
 from synthmark.data.columns import Column, Role, describe, first_stand_in
+from synthmark.data.declaration import Declaration, read_declaration
+from synthmark.data.files import FilePath
 from synthmark.data.identifiers import MANY, find_identifiers, is_free_text
 from synthmark.data.layout import Layout, Names, detect, entity_codes, find_column, find_columns
 from synthmark.data.schema import INDEX, Encoded, Schema, as_frame
@@ -23,6 +25,57 @@ from synthmark.kernels.checks import Floats
 _MINUTE = 60 * 10**9  # in nanoseconds
 
 
+def inspect(
+    real: Any,
+    kind: str = "auto",
+    time: Hashable = None,
+    entity: Names = None,
+    subject: Names = None,
+    roles: Mapping[Hashable, Role] | None = None,
+    rules: Sequence[str] | None = None,
+    min_subjects: int = MIN_SUBJECTS,
+) -> Schema:
+    """Works out what synthmark will take the data to be. Whatever is not given is inferred.
+
+    Parameters
+    ----------
+    real : DataFrame, Series or array
+        The real data.
+    kind : {"auto", "table", "series"}
+        Whether rows are independent, or in time order.
+    time : column name, optional
+        A series' clock.
+    entity : column name or list of them, optional
+        What tells several series apart.
+    subject : column name or list of them, optional
+        What says whose rows these are, such as a patient's number.
+    roles : dict, optional
+        By column: "number", "time", "category", "identifier" (replaced by stand-ins) or "drop" (left out).
+    rules : list of str, optional
+        Rules that rows keep, such as "start <= end", beside those that are found.
+    min_subjects : int
+        A label or an exact number is released only if so many subjects share it.
+
+    Returns
+    -------
+    Schema
+        Print it to read it, `save` it to edit it, and pass it as `schema=` to `fit`, `evaluate` or `compare`.
+
+    Raises
+    ------
+    ValueError
+        If the data is empty or too large, a column is unknown or cannot have its role, or real rows break a rule.
+
+    Examples
+    --------
+    >>> import pandas as pd, synthmark as sm
+    >>> real = pd.DataFrame({"email": [f"u{i}@example.org" for i in range(30)], "plan": ["a", "b", "b"] * 10})
+    >>> sm.inspect(real).roles
+    {'email': 'identifier', 'plan': 'category'}
+    """
+    return prepare(real, kind, time, entity, roles, subject, min_subjects, rules=rules).schema
+
+
 def prepare(
     data: Any,
     kind: str = "auto",
@@ -30,32 +83,69 @@ def prepare(
     entity: Names = None,
     roles: Mapping[Hashable, Role] | None = None,
     subject: Names = None,
-    min_subjects: int = MIN_SUBJECTS,
+    min_subjects: int | None = None,
+    *,
+    rules: Sequence[str] | None = None,
+    schema: Schema | FilePath | None = None,
 ) -> Encoded:
-    """Works out the schema of real data, and encodes it. The values are the true ones; see `noise.release`."""
-    min_subjects = checks.whole(min_subjects, "min_subjects", 1)
+    """Real data with its schema. The keywords are those of `inspect`, and they overrule `schema`.
+
+    The values are the true ones; `noise.release` gives those that a method may see.
+    """
+    asked = Declaration(kind, time, entity, subject, dict(roles or {}), _as_texts(rules), min_subjects)
+    if schema is not None:
+        asked = asked.over(schema.declaration() if isinstance(schema, Schema) else read_declaration(schema))
     frame = as_frame(data)
     index_name = data.index.name if INDEX in frame.columns else None
-    time = INDEX if time is not None and time == index_name else time
-    given = _given_roles(frame, roles, time)
-    subject_key = find_columns(frame, subject, "subject")
+    if index_name is not None and asked.time == index_name:
+        asked = replace(asked, time=INDEX)
+    decided = replace(_decide(frame, asked), container=_container(data), index_name=index_name)
+    return _learn(decided, frame)
+
+
+def prepare_part(schema: Schema, frame: pd.DataFrame) -> Encoded:
+    """Some of a data set's rows, under its schema. Nothing is guessed again, and only they set labels and ranges."""
+    columns = [replace(describe(frame[c.name], c.role), free_text=c.free_text) for c in schema.columns]
+    kept = {name: getattr(schema, name) for name in ("subject_keys", "min_subjects", "rules")}
+    return _learn(Schema(columns, schema.layout, schema.container, schema.index_name, **kept), frame)
+
+
+def _as_texts(rules: Sequence[str] | None) -> list[str]:
+    return [rules] if isinstance(rules, str) else [str(rule) for rule in rules or []]
+
+
+def _decide(frame: pd.DataFrame, asked: Declaration) -> Schema:
+    """Settles the roles, the layout and the subjects."""
+    min_subjects = MIN_SUBJECTS if asked.min_subjects is None else checks.whole(asked.min_subjects, "min_subjects", 1)
+    given = _given_roles(frame, asked.roles, None if asked.time is False else asked.time)
+    subject_key = find_columns(frame, None if asked.subject is False else asked.subject, "subject")
 
     # A dropped column may still tell whose rows these are, so it is judged like any other.
     dropped = [name for name, role in given.items() if role == "drop"]
-    table = ValueCounts.of_columns(frame, columns := _describe_columns(frame, given))
+    columns = _describe_columns(frame, given)
+    table = ValueCounts.of_columns(frame, columns)
     undecided = {c.name for c in columns if c.role != "drop" and (c.name not in given or c.name in dropped)}
     identifiers = find_identifiers(table, undecided) | {name for name, role in given.items() if role == "identifier"}
     identifiers |= {c.name for c in columns if c.name in subject_key and c.name in undecided and c.role != "time"}
     columns = _with_roles(frame, columns, dict.fromkeys(identifiers, "identifier") | dict.fromkeys(dropped, "drop"))
 
-    layout = detect(frame, [column for column in columns if column.role != "drop"], kind, time, entity)
+    layout = detect(frame, [c for c in columns if c.role != "drop"], asked.kind, asked.time, asked.entity)
     entity_keys = _entity_keys(frame, layout, table, given)
     columns = _with_roles(frame, columns, dict.fromkeys(entity_keys, "identifier"))
-    keys = SubjectKeys([subject_key]) if subject_key else SubjectKeys.find(table, identifiers | entity_keys, layout)
 
-    schema = Schema(columns, layout, _container(data), index_name, subject_keys=keys, min_subjects=min_subjects)
+    keys = SubjectKeys() if asked.subject is False else SubjectKeys.find(table, identifiers | entity_keys, layout)
+    if subject_key and keys.main[:1] != [subject_key]:
+        keys.main = [subject_key]
     free_texts = {c.name for c in table if c.name in undecided and c.name != BLOCK and is_free_text(c)}
-    _withhold(schema, frame, free_texts)
+    free_texts |= set(find_columns(frame, asked.free_text, "free_text"))
+    for column in columns:
+        column.free_text = column.role == "category" and column.name in free_texts
+    return Schema(columns, layout, "frame", subject_keys=keys, min_subjects=min_subjects, rules=asked.rules)
+
+
+def _learn(schema: Schema, frame: pd.DataFrame) -> Encoded:
+    """Fills in what the rows say under a settled schema, and encodes them."""
+    _withhold(schema, frame)
     return _with_runs(schema, frame)
 
 
@@ -110,15 +200,14 @@ def _entity_keys(
     return {name for name in layout.entity if name == layout.entity[-1] or frame[name].nunique(dropna=False) > 1}
 
 
-def _withhold(schema: Schema, frame: pd.DataFrame, free_texts: set[Hashable]) -> None:
+def _withhold(schema: Schema, frame: pd.DataFrame) -> None:
     """Leaves in each column only the labels and the range that enough subjects share."""
     subjects, min_subjects = schema.subject_keys.of(frame), schema.min_subjects
     for i, column in enumerate(schema.columns):
         values = frame[column.name]
         if column.role == "category":
-            is_free = column.name in free_texts
-            disclosure.keep_common_labels(column, column.plain(values), subjects, min_subjects, is_free)
-            if is_free and not column.categories:
+            disclosure.keep_common_labels(column, column.plain(values), subjects, min_subjects)
+            if column.free_text and not column.categories:
                 schema.columns[i] = describe(values, "identifier")
         elif column.role in ("number", "time") and (column.name != schema.layout.time or subjects.main):
             disclosure.keep_common_range(column, column.encode(values), subjects, min_subjects)

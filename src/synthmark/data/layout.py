@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -23,6 +23,7 @@ class Layout:
     kind: Literal["table", "series"]
     time: Hashable | None
     entity: list[Hashable]
+    reason: str = field(default="", compare=False)  # why it was chosen, in words
 
     def __str__(self) -> str:
         if self.kind == "table":
@@ -56,9 +57,11 @@ def entity_codes(frame: pd.DataFrame, entity: Sequence[Hashable]) -> np.ndarray:
 def detect(frame: pd.DataFrame, columns: list[Column], kind: str, time: Hashable | None, entity: Names) -> Layout:
     if kind not in ("auto", "table", "series"):
         raise ValueError(f"kind must be 'auto', 'table' or 'series'; got {kind!r}")
-    keys = find_columns(frame, entity, "entity")
+    keys = find_columns(frame, None if entity is False else entity, "entity")
+    if time is False and kind != "table":
+        return Layout("series", None, keys)
     if kind == "table":
-        if time is not None or keys:
+        if (time is not None and time is not False) or keys:
             raise ValueError("time and entity describe a series, so they do not go with kind='table'")
         return Layout("table", None, [])
 
@@ -74,7 +77,7 @@ def detect(frame: pd.DataFrame, columns: list[Column], kind: str, time: Hashable
 
     for clock in (c for c in clocks if c.name not in keys):
         stamps = pd.Series(clock.encode(frame[clock.name])).ffill().bfill().to_numpy()
-        found = keys or _find_entity(frame, columns, stamps, clock.name)
+        found = keys if keys or entity is False else _find_entity(frame, columns, stamps, clock.name)
         codes = entity_codes(frame, found)
         steps = _steps(stamps, codes)
         if time is None and clock.is_duration and (steps < 0).any() and (steps > 0).any():

@@ -3,18 +3,21 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from synthmark.data import counters
+from synthmark.data import counters, summary
 from synthmark.data.clock import Clock, unwound
-from synthmark.data.columns import Column
+from synthmark.data.columns import Column, Role
+from synthmark.data.declaration import Declaration, write_declaration
+from synthmark.data.files import FilePath
 from synthmark.data.layout import Layout, entity_codes, find_column
 from synthmark.data.limits import require_size
 from synthmark.data.splits import by_piece
-from synthmark.data.subjects import SubjectKeys, Subjects
+from synthmark.data.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.kernels.checks import Floats
 
 INDEX = "(index)"  # the column that stands for a DatetimeIndex
@@ -56,8 +59,27 @@ class Encoded:
         return by_piece(array, self.lengths)
 
 
-@dataclass
+@dataclass(repr=False)
 class Schema:
+    """What is known about a data set: each column's role, the layout, the subjects, the rules and what may be released.
+
+    `synthmark.inspect` makes one, and `synthmark.load` reads one from a file. Given as `schema=`, it settles the
+    attributes below. Labels and ranges are always taken from the rows at hand.
+
+    Attributes
+    ----------
+    kind : str
+        "table" or "series".
+    time : column name or None
+    entity : list of column names
+    subject : column name, list of them, or None
+    roles : dict
+        Each column's role.
+    rules : list
+        `str(rule)` is the text that would declare it.
+    min_subjects : int
+    """
+
     columns: list[Column]
     layout: Layout
     container: str  # "frame", "series", "vector" or "matrix": what the user gave, and gets back
@@ -69,6 +91,87 @@ class Schema:
     subject_keys: SubjectKeys = field(default_factory=SubjectKeys)
     min_subjects: int = 1
     first_readings: dict[int, Floats] = field(default_factory=dict)  # by position: where a counter starts in each run
+    rules: list[Any] = field(default_factory=list)
+    declared: Declaration | None = None  # of a schema that was read from a file, and has met no rows
+
+    @property
+    def kind(self) -> str:
+        return self.layout.kind if self.declared is None else self.declared.kind
+
+    @property
+    def time(self) -> Hashable:
+        return self.layout.time
+
+    @property
+    def entity(self) -> list[Hashable]:
+        return self.layout.entity
+
+    @property
+    def roles(self) -> dict[Hashable, Role]:
+        return {column.name: column.role for column in self.columns}
+
+    def save(self, path: FilePath) -> None:
+        """Writes the schema as TOML, for a person to edit. It holds no label, and no value of any one subject.
+
+        Parameters
+        ----------
+        path : path
+            A name that ends in .toml, by which `synthmark.load` knows it.
+
+        Raises
+        ------
+        ValueError
+            If the name has another ending.
+        """
+        if Path(path).suffix.lower() != ".toml":
+            raise ValueError(f"a schema is saved under a name that ends in .toml; got {path}")
+        write_declaration(self.declaration(), path, {c.name: summary.describe_column(c) for c in self.columns})
+
+    @classmethod
+    def from_declaration(cls, declared: Declaration) -> "Schema":
+        """A schema that has met no rows."""
+
+        def names(value: Any) -> list[Hashable]:
+            return value if isinstance(value, list) else [value] if value else []
+
+        return cls(
+            [Column(name, role, "", 0.0) for name, role in declared.roles.items()],
+            Layout("series" if declared.kind == "series" else "table", declared.time or None, names(declared.entity)),
+            "frame",
+            subject_keys=SubjectKeys([names(declared.subject)] if declared.subject else []),
+            min_subjects=MIN_SUBJECTS if declared.min_subjects is None else declared.min_subjects,
+            rules=list(declared.rules),
+            declared=declared,
+        )
+
+    def declaration(self) -> Declaration:
+        """What a person would have to say to get this schema."""
+        if self.declared is not None:
+            return self.declared
+        return Declaration(
+            self.kind,
+            time=(False if self.time is None else self.time) if self.is_series else None,
+            entity=(self.entity or False) if self.is_series else None,
+            subject=self.subject,
+            roles=dict(self.roles),
+            rules=[str(rule) for rule in self.rules],
+            min_subjects=self.min_subjects,
+            free_text=[column.name for column in self.columns if column.free_text],
+            lists_all_rules=True,
+        )
+
+    @property
+    def withheld(self) -> str:
+        """A sentence on what is kept out of the output, or nothing."""
+        return summary.describe_withheld(self.columns, self.subject_keys, self.min_subjects)
+
+    def __repr__(self) -> str:
+        width = max((len(str(column.name)) for column in self.columns), default=0)
+        reason = f" ({self.layout.reason})" if self.layout.reason else ""
+        lines = [f"Read as {self.layout}{reason}.", "", "Columns:"]
+        lines += [f"  {c.name!s:{width}}  {c.role:10}  {summary.describe_column(c)}".rstrip() for c in self.columns]
+        lines += ["", "Rules:" if self.rules else "No rules.", *(f"  {rule}" for rule in self.rules)]
+        return "\n".join([*lines, "", self.withheld or "Nothing is withheld."])
 
     @property
     def is_series(self) -> bool:

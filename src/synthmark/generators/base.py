@@ -1,7 +1,8 @@
 """The contract of every generator. A method supplies numbers; this class turns them into the user's data."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,15 +13,13 @@ from synthmark.data.conditions import Bounds
 from synthmark.data.files import FilePath
 from synthmark.data.inference import prepare
 from synthmark.data.layout import Names
-from synthmark.data.limits import MAX_CELLS
 from synthmark.data.model_file import save_state
 from synthmark.data.noise import release
 from synthmark.data.relations import Relations
 from synthmark.data.repair import repair
 from synthmark.data.schema import Encoded, Run, Schema
-from synthmark.data.subjects import MIN_SUBJECTS
-from synthmark.generators.registry import Method, find_method
-from synthmark.generators.scenarios import Census, Scenario
+from synthmark.generators.planning import pick_templates, plan_runs, require_request, require_room
+from synthmark.generators.scenarios import Census, Counts, Scenario
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.nn.availability import require_torch
@@ -28,19 +27,36 @@ from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import RandomState, rng_from, seed_from
 
 _NOT_SAVED = ("random_state", "device", "checkpoint")  # they belong to one run on one machine
-Counts = tuple[int, Floats, np.ndarray]  # a column, its levels, and the rows wanted of each
 
 
 @dataclass(kw_only=True, eq=False)
 class Generator:
-    """Options are dataclass fields; what `fit` learns ends in an underscore.
+    """The contract of every method. Options are dataclass fields; what `fit` learns ends in an underscore.
 
-    `time_limit` is in seconds, for the fit. `repair=False` leaves the method's raw numbers, out of range or not.
+    Parameters
+    ----------
+    random_state : int or Generator, optional
+        The same seed gives the same model and the same samples.
+    time_limit : float, optional
+        In seconds, for the fit.
+    repair : bool
+        False leaves the method's raw numbers, unrounded, out of range and against the rules or not.
+
+    Attributes
+    ----------
+    schema_ : Schema
+        How the data was understood.
+    quota_report_ : QuotaReport or None
+        How the last sample's quotas fared.
     """
 
+    # What a method declares about itself.
     name: ClassVar[str]
-    holds_real_data: ClassVar[bool] = False
-    follows_real_course: ClassVar[bool] = False  # whether its series tell roughly what happened when
+    kinds: ClassVar[tuple[str, ...]] = ("table", "series")
+    is_control: ClassVar[bool] = False  # a yardstick made of real data: never offered, and never best
+    needs_torch: ClassVar[bool] = False
+    holds_real_data: ClassVar[bool] = False  # then it cannot be saved
+    follows_real_course: ClassVar[bool] = False  # its series tell roughly what happened when
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     random_state: RandomState = None
@@ -56,13 +72,9 @@ class Generator:
     def option_names(cls) -> list[str]:
         return [option.name for option in fields(cls)]
 
-    @property
-    def method(self) -> Method:
-        return find_method(self.name)
-
     def use_device(self, device: str) -> Self:
-        """Sets where a network runs, unless it is "auto". Other methods have no use for a device."""
-        if device != "auto" and hasattr(self, "device"):
+        """Sets the option `device`, where the method has one and `device` is not "auto"."""
+        if device != "auto" and "device" in self.option_names():
             self.device = device
         return self
 
@@ -75,30 +87,79 @@ class Generator:
         roles: Mapping[Hashable, Role] | None = None,
         *,
         subject: Names = None,
-        min_subjects: int = MIN_SUBJECTS,
+        rules: Sequence[str] | None = None,
+        min_subjects: int | None = None,
+        schema: Schema | FilePath | None = None,
     ) -> Self:
-        """Learns from a DataFrame, Series or array. `roles` overrides what a column is taken to hold.
+        """Learns from real data. The method sees no label or number that too few subjects share.
 
-        The method sees no label or number that fewer than `min_subjects` subjects share. `subject` names their key.
+        Parameters
+        ----------
+        data : DataFrame, Series or array
+            The real data. `sample` returns the same kind of thing.
+        kind : {"auto", "table", "series"}
+            Whether rows are independent, or in time order.
+        time : column name, optional
+            A series' clock.
+        entity : column name or list of them, optional
+            What tells several series apart.
+        roles : dict, optional
+            By column: "number", "time", "category", "identifier" or "drop".
+        subject : column name or list of them, optional
+            What says whose rows these are.
+        rules : list of str, optional
+            Rules for the output to keep, beside those that are found.
+        min_subjects : int, default 3
+            A label or an exact number is released only if so many subjects share it.
+        schema : Schema or path, optional
+            From `synthmark.inspect`, or its file. The keywords above overrule it.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If the data does not suit the method, or as `synthmark.inspect` does.
+
+        Examples
+        --------
+        >>> import numpy as np, synthmark as sm
+        >>> real = np.random.default_rng(0).normal(size=(200, 2))
+        >>> sm.generator("trees", random_state=0).fit(real).sample(5).shape
+        (5, 2)
         """
         deadline = Deadline(self.time_limit)
-        if self.method.needs_torch:
+        if self.needs_torch:
             require_torch(self.name)
-        control = self.method.control
-        real = self._prepare(data, kind, time, entity, roles, subject, 1 if control else min_subjects)
-        relations = (
-            Relations([], [], []) if control else Relations.find(real.values, real.schema.modelled, real.shared_values)
+        understood = partial(
+            prepare,
+            data,
+            time=time,
+            entity=entity,
+            roles=roles,
+            subject=subject,
+            min_subjects=1 if self.is_control else min_subjects,
+            rules=rules,
+            schema=schema,
         )
-        encoded = release(real)
-        del real  # so that a large table is not held twice
-        seed = seed_from(self.random_state)
+        return self.fit_dataset(self._of_suitable_kind(understood, kind), deadline)
+
+    def fit_dataset(self, data: Encoded, deadline: Deadline | None = None) -> Self:
+        """As `fit`, for data that is already encoded under its schema."""
+        deadline = deadline or Deadline(self.time_limit)
         self.__dict__.pop("schema_", None)  # a fit that fails must not leave a half-replaced model
-        self._schema = encoded.schema
-        self._relations = relations
-        self._census = Census.take(encoded)
-        if encoded.schema.modelled:
-            self._fit(encoded, seed, deadline)
-        self.schema_, self._stream = encoded.schema, rng_from(seed, 2**31)
+        self._relations = Relations([], [], [])
+        if not self.is_control:
+            self._relations = Relations.find(data.values, data.schema.modelled, data.shared_values)
+            data = release(data)
+        seed = seed_from(self.random_state)
+        self._schema = data.schema
+        self._census = Census.take(data)
+        if data.schema.modelled:
+            self._fit(data, seed, deadline)
+        self.schema_, self._stream = data.schema, rng_from(seed, 2**31)
         return self
 
     def sample(
@@ -113,40 +174,86 @@ class Generator:
         tolerance: float = 0.02,
         random_state: RandomState = None,
     ) -> Any:
-        """n rows, or whole new `entities`; by default as many as the input had, and in its container.
+        """Draws synthetic data.
 
-        `given` maps columns to a value, a (low, high) range, or None for missing. For tables, `quotas` names a column
-        whose real counts are to be met within `tolerance`, or is {column: {value: rows}}; `scale` is
-        {column: {value: factor}}; and `period` asks for the events of a year, a month or (first, last).
-        `quota_report_` then says how the quotas fared.
+        Parameters
+        ----------
+        n : int, optional
+            Rows; by default as many as the input had.
+        entities : int, optional
+            Whole new entities of a series, in place of `n`.
+        given : dict, optional
+            By column: a value, a (low, high) range, or None for missing.
+        quotas : column name or dict, optional
+            For a table: a column whose real counts are to be met, or {column: {value: rows}}.
+        scale : dict, optional
+            For a table: {column: {value: factor}}, for more or fewer of those rows.
+        period : year, month or (first, last), optional
+            For a table: the events of that time.
+        tolerance : float
+            The share by which a quota may be missed.
+        random_state : int or Generator, optional
+            Without one, each call gives new rows.
+
+        Returns
+        -------
+        DataFrame, Series or array
+            With the input's columns and dtypes.
+
+        Raises
+        ------
+        ValueError
+            If the model is not fitted, or the request is impossible or too large.
         """
-        schema, rng, self.quota_report_ = self._fitted_schema(), self._rng(random_state), None
-        if any(request is not None for request in (quotas, scale, period)) or (given and schema.layout.kind == "table"):
+        schema, rng = self._fitted_schema(), self._rng(random_state)
+        self.quota_report_ = None
+        require_request(schema, n, entities)
+        if any(request is not None for request in (quotas, scale, period)) or (given and not schema.is_series):
             scenario = Scenario(schema, self._census, n, given, quotas, scale, period)
-            self._plan(schema.lengths, None if entities else scenario.size, entities, rng)
-            values, self.quota_report_ = scenario.draw(self, tolerance, rng)
+            require_room(schema, scenario.size)
+            values, self.quota_report_ = scenario.draw(self._propose, self._bounds(given or {}), tolerance, rng)
             runs = [Run(0, len(values))]
-        elif given and schema.modelled:
+        elif given and (schema.modelled or self._bounds(given)):
             runs, values = self._series_given(n, entities, given, rng)
         else:
-            self.bounds(given or {})
-            values = self._values(runs := self._plan(schema.lengths, n, entities, rng), rng)
+            runs = plan_runs(schema, schema.lengths, n, entities, rng)
+            values = self._values(runs, rng)
         return schema.as_given(schema.decode(values, runs, rng))
 
     def sample_windows(self, n: int, length: int, random_state: RandomState = None) -> Floats:
-        """An (n, length, features) array of the numeric columns, in real units. No window crosses entities."""
+        """Draws short stretches of a series. No window crosses entities.
+
+        Parameters
+        ----------
+        n : int
+            How many windows.
+        length : int
+            The steps in each.
+        random_state : int or Generator, optional
+            Without one, each call gives new windows.
+
+        Returns
+        -------
+        ndarray of shape (n, length, numeric columns)
+            In real units.
+
+        Raises
+        ------
+        ValueError
+            If the model is not fitted, or was fitted on a table.
+        """
         schema, rng = self._fitted_schema(), self._rng(random_state)
         n, length = checks.whole(n, "n", 1), checks.whole(length, "length", 1)
         if schema.layout.kind != "series":
             raise ValueError("sample_windows needs a series, and this model was fitted on a table")
-        self._require_room(n * length)
+        require_room(schema, n * length)
         return self._draw_windows(n, length, rng)
 
     def _draw_windows(self, n: int, length: int, rng: np.random.Generator) -> Floats:
         schema = self._schema
         # Each run yields the windows that fit into it side by side, at random places.
         capacity = np.maximum(schema.lengths // length, 1)
-        runs = [Run(t, max(int(schema.lengths[t]), length)) for t in self._templates(capacity, n, rng)]
+        runs = [Run(t, max(int(schema.lengths[t]), length)) for t in pick_templates(capacity, n, rng)]
         values = self._values(runs, rng)
         lengths = np.array([run.length for run in runs])
         owners = rng.permutation(np.repeat(np.arange(len(runs)), lengths // length))[:n]
@@ -154,7 +261,18 @@ class Generator:
         return schema.numbers(values, runs)[starts[:, None] + np.arange(length)]
 
     def save(self, path: FilePath) -> None:
-        """Writes one file of JSON and arrays, with no pickle and no real rows."""
+        """Writes one file of JSON and arrays, with no pickle and no real rows.
+
+        Parameters
+        ----------
+        path : path
+            By custom it ends in .synth. `synthmark.load` opens it.
+
+        Raises
+        ------
+        ValueError
+            If the model is not fitted, or holds real data.
+        """
         schema = self._fitted_schema()
         if self.holds_real_data:
             raise ValueError(f"{self.name} holds real data, so it cannot be saved")
@@ -191,7 +309,7 @@ class Generator:
         """The runs' rows, one run after another, with a column for each of `schema.modelled`."""
         raise NotImplementedError
 
-    def propose(
+    def _propose(
         self, size: int, bounds: Mapping[int, Bounds], counts: Counts | None, rng: np.random.Generator
     ) -> Floats:
         """About `size` repaired rows of a table, for a scenario to choose from. A method may aim at what is wanted."""
@@ -200,7 +318,7 @@ class Generator:
     def _series_given(
         self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], rng: np.random.Generator
     ) -> tuple[list[Run], Floats]:
-        raise ValueError(f"{self.name} cannot make a series follow `given`; use trees")
+        raise ValueError(f"{self.name} cannot make a series follow `given`; the default method can")
 
     def _state(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -210,23 +328,23 @@ class Generator:
 
     # What all methods share.
 
-    def _prepare(self, data: Any, kind: str, time: Hashable, entity: Names, *rest: Any) -> Encoded:
-        encoded, kinds = prepare(data, kind, time, entity, *rest), self.method.kinds
-        if encoded.schema.layout.kind in kinds:
-            return encoded
-        if kinds == ("table",):
-            # Rows that merely look ordered are a table to whoever gives them to a table method.
-            if kind == "auto" and encoded.schema.layout.time is None and not encoded.schema.layout.entity:
-                return prepare(data, "table", None, None, *rest)
-            raise ValueError(
-                f"{self.name} needs a table, and the data is {encoded.schema.layout}; to take its rows as "
-                "independent, say kind='table' (--kind table)"
-            )
-        # Noise does not follow its last row, but whoever gives plain numbers to a series method means a series.
-        if kind == "auto" and all(c.role == "number" for c in encoded.schema.modelled):
-            return prepare(data, kinds[0], time, entity, *rest)
-        hint = "; if its rows are in time order, say kind='series' (--kind series)" if kind == "auto" else ""
-        raise ValueError(f"{self.name} needs a {kinds[0]}, and the data is {encoded.schema.layout}{hint}")
+    def _of_suitable_kind(self, understood: Callable[..., Encoded], kind: str) -> Encoded:
+        """The data as it is understood, or as the method's own kind where it could be either."""
+        data = understood(kind=kind)
+        schema, wanted = data.schema, self.kinds[0]
+        if schema.kind in self.kinds:
+            return data
+        if wanted == "table":  # rows that merely look ordered are a table to whoever gives them to a table method
+            could_be = schema.time is None and not schema.entity
+            hint = "to take its rows as independent"
+        else:  # noise does not follow its last row, but whoever gives plain numbers to a series method means a series
+            could_be = all(column.role == "number" for column in schema.modelled)
+            hint = "if its rows are in time order"
+        if kind == "auto" and could_be:
+            return understood(kind=wanted)
+        raise ValueError(
+            f"{self.name} needs a {wanted}, and the data is {schema.layout}; {hint}, say kind={wanted!r} (--kind {wanted})"
+        )
 
     def _fitted_schema(self) -> Schema:
         if not hasattr(self, "schema_"):
@@ -235,36 +353,6 @@ class Generator:
 
     def _rng(self, random_state: RandomState) -> np.random.Generator:
         return self._stream if random_state is None else rng_from(random_state)
-
-    def _plan(self, lengths: np.ndarray, n: int | None, entities: int | None, rng: np.random.Generator) -> list[Run]:
-        """The runs to draw, each after one of those whose `lengths` are given."""
-        if entities is not None:
-            if n is not None:
-                raise ValueError("give n or entities, not both")
-            if not self._schema.layout.entity:
-                raise ValueError("the data has no entities; name their column with entity= (--entity) when fitting")
-            self._require_room(checks.whole(entities, "entities", 1) * lengths.mean())
-            return [Run(t, int(lengths[t])) for t in self._templates(np.ones(len(lengths), int), entities, rng)]
-        n = int(self._schema.lengths.sum()) if n is None else checks.whole(n, "n")
-        self._require_room(n)
-        if len(self._schema.lengths) == 1 or n == 0:
-            return [Run(0, n)]
-        order = list(range(len(lengths))) if n == lengths.sum() else self._templates(lengths, n, rng)
-        runs = [Run(t, int(lengths[t])) for t in order]
-        return [*runs[:-1], Run(order[-1], n - sum(run.length for run in runs[:-1]))]
-
-    @staticmethod
-    def _templates(sizes: np.ndarray, total: int, rng: np.random.Generator) -> list[int]:
-        """Real runs in random order, each once before any twice, until their sizes reach the total."""
-        rounds = np.tile(np.arange(len(sizes)), (-(-total // int(sizes.sum())), 1))
-        order = rng.permuted(rounds, axis=1).ravel()
-        return order[: np.searchsorted(np.cumsum(sizes[order]), total) + 1].tolist()
-
-    def _require_room(self, rows: float) -> None:
-        if rows * len(self._schema.columns) > MAX_CELLS:
-            raise ValueError(
-                f"{rows:,.0f} rows pass the limit of {MAX_CELLS:,} cells in one sample; draw several smaller ones"
-            )
 
     def _values(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
         rows, columns = sum(run.length for run in runs), self._schema.modelled
@@ -275,24 +363,5 @@ class Generator:
     def _repaired(self, values: Floats) -> Floats:
         return repair(values, self._schema.modelled, self._relations) if self.repair else values
 
-    def bounds(self, given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
-        """By position among the modelled columns. A label that only one code has settles that code too."""
-        schema, bounds = self._schema, {}
-        for name, wanted in given.items():
-            column = schema.column(name, "given")
-            is_derived = column.name in schema.counter_names or (column.varies and column not in schema.modelled)
-            if column.role in ("identifier", "drop") or is_derived:
-                raise ValueError(
-                    f"given cannot set {column.name!r}: it is an identifier, a counter, the series' clock, or dropped"
-                )
-            limits = conditions.to_bounds(column, wanted)
-            if column.varies:
-                bounds[schema.modelled.index(column)] = limits
-        for lookup in self._relations.lookups:
-            if lookup.value in bounds:
-                keys = lookup.keys[bounds[lookup.value].holds(lookup.values)]
-                if lookup.key in bounds and not lookup.partial and not bounds[lookup.key].holds(keys).any():
-                    raise ValueError(f"given {conditions.describe(given)} is impossible: no real row has them together")
-                if len(keys) == 1 and not lookup.partial and not schema.modelled[lookup.key].missing:
-                    bounds[lookup.key] = Bounds(keys[0], keys[0])
-        return bounds
+    def _bounds(self, given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
+        return conditions.bounds_of(self._schema, self._relations.lookups, given)

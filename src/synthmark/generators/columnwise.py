@@ -26,6 +26,8 @@ _NEIGHBOURS = 40  # entities, in order of length, among which a column is exchan
 class ColumnWise(Generator):
     """A subclass sees only the numeric columns, with their gaps bridged."""
 
+    kinds = ("series",)
+
     @property
     def _numeric(self) -> list[int]:
         return [j for j, column in enumerate(self._schema.modelled) if column.role != "category"]

@@ -16,6 +16,7 @@ from synthmark.runtime.deadline import Deadline
 
 
 class Control(Generator):
+    is_control = True
     holds_real_data = True
 
     def _fit(self, data: Encoded, seed: int, deadline: Deadline) -> None:
@@ -55,6 +56,7 @@ class Shuffle(Control):
     """Whole rows in random order, or with `span` only within stretches of so many steps."""
 
     name = "shuffle"
+    kinds = ("series",)
 
     span: int | None = None
 
@@ -71,6 +73,7 @@ class Phase(Control):
     """Fourier phases turned at random, alike in all columns, which keeps spectra and cross-correlations."""
 
     name = "phase"
+    kinds = ("series",)
 
     def _redraw(self, real: Floats, n: int, rng: np.random.Generator) -> Floats:
         return np.concatenate([self._surrogate(real, rng) for _ in range(-(-n // len(real)))])[:n]

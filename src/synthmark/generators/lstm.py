@@ -17,6 +17,7 @@ class Lstm(Autoregressive):
     """`windows_per_epoch` keeps a long log from taking hours; None trains on every window, as the paper does."""
 
     name = "lstm"
+    needs_torch = True
 
     hidden: int = 100
     batch_size: int = 10

@@ -24,6 +24,7 @@ class Network(Generator):
     After a fit, `history_` has each loss's course. `device` may be changed at any time.
     """
 
+    needs_torch = True
     batch_to_draw: ClassVar[int] = 2048  # on a CPU: small enough to stay in its cache
 
     learning_rate: float = 1e-3

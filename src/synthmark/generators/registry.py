@@ -2,52 +2,68 @@
 
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from synthmark.generators.base import Generator
+from synthmark.generators.base import Generator
 
 ENTRY_POINTS = "synthmark.methods"
-TABLE, SERIES, BOTH = ("table",), ("series",), ("table", "series")
+
+# By name: the class, as module:Class within this package, and a line on what it is.
+_OURS = {
+    "trees": ("trees:Trees", "Boosted trees, each column given the earlier ones: the default"),
+    "tabddpm": ("diffusion:TabDdpm", "TabDDPM: Gaussian and multinomial diffusion"),
+    "tinydiff": ("diffusion:TinyDiff", "Plain Gaussian diffusion"),
+    "ctgan": ("ctgan:Ctgan", "CTGAN: a conditional Wasserstein GAN"),
+    "tvae": ("tvae:Tvae", "TVAE: a variational autoencoder"),
+    "gan": ("gan:Gan", "The original GAN"),
+    "pvsgen": ("pvsgen:PvsGen", "PVS-GEN: an ARIMA model for each verified segment"),
+    "rtsgan": ("rtsgan:RtsGan", "RTSGAN: a Wasserstein GAN among an autoencoder's codes"),
+    "timegan": ("timegan:TimeGan", "TimeGAN: a recurrent GAN in a learned space"),
+    "arima": ("arima:Arima", "One automatically chosen ARIMA model"),
+    "ses": ("arima:Ses", "Simple exponential smoothing"),
+    "svr": ("svr:Svr", "Support vector regression on the last values"),
+    "lstm": ("lstm:Lstm", "An LSTM that predicts the next value"),
+    "bootstrap": ("controls:Bootstrap", "Real rows or blocks, drawn again"),
+    "independent": ("controls:Independent", "Each column drawn alone"),
+    "shuffle": ("controls:Shuffle", "Real rows with their time order destroyed"),
+    "phase": ("controls:Phase", "The real spectrum with random phases"),
+}
 
 
 class Method(NamedTuple):
+    """A method that `generator` can make.
+
+    Attributes
+    ----------
+    name : str
+    home : str
+        Its class, as module:Class.
+    kinds : tuple of str
+        "table", "series" or both.
+    summary : str
+    control : bool
+        Whether it is a yardstick that holds real data, which is never offered and never best.
+    needs_torch : bool
+    """
+
     name: str
-    home: str  # module:Class, within this package for our own
+    home: str
     kinds: tuple[str, ...]
     summary: str
-    control: bool = False  # a yardstick that holds real data: never offered, never best
+    control: bool = False
     needs_torch: bool = False
 
+    @property
+    def is_ours(self) -> bool:
+        return self.home.startswith(f"{__package__}.")
 
-METHODS = {
-    method.name: method
-    for method in [
-        Method("trees", "trees:Trees", BOTH, "Boosted trees, each column given the earlier ones: the default"),
-        Method("tabddpm", "diffusion:TabDdpm", TABLE, "TabDDPM: Gaussian and multinomial diffusion", needs_torch=True),
-        Method("tinydiff", "diffusion:TinyDiff", TABLE, "Plain Gaussian diffusion", needs_torch=True),
-        Method("ctgan", "ctgan:Ctgan", TABLE, "CTGAN: a conditional Wasserstein GAN", needs_torch=True),
-        Method("tvae", "tvae:Tvae", TABLE, "TVAE: a variational autoencoder", needs_torch=True),
-        Method("gan", "gan:Gan", TABLE, "The original GAN", needs_torch=True),
-        Method("pvsgen", "pvsgen:PvsGen", SERIES, "PVS-GEN: an ARIMA model for each verified segment"),
-        Method(
-            "rtsgan",
-            "rtsgan:RtsGan",
-            SERIES,
-            "RTSGAN: a Wasserstein GAN among an autoencoder's codes",
-            needs_torch=True,
-        ),
-        Method("timegan", "timegan:TimeGan", SERIES, "TimeGAN: a recurrent GAN in a learned space", needs_torch=True),
-        Method("arima", "arima:Arima", SERIES, "One automatically chosen ARIMA model"),
-        Method("ses", "arima:Ses", SERIES, "Simple exponential smoothing"),
-        Method("svr", "svr:Svr", SERIES, "Support vector regression on the last values"),
-        Method("lstm", "lstm:Lstm", SERIES, "An LSTM that predicts the next value", needs_torch=True),
-        Method("bootstrap", "controls:Bootstrap", BOTH, "Real rows or blocks, drawn again", control=True),
-        Method("independent", "controls:Independent", BOTH, "Each column drawn alone", control=True),
-        Method("shuffle", "controls:Shuffle", SERIES, "Real rows with their time order destroyed", control=True),
-        Method("phase", "controls:Phase", SERIES, "The real spectrum with random phases", control=True),
-    ]
-}
+
+@cache
+def _our_method(name: str) -> Method:
+    """As its class declares it."""
+    home, summary = _OURS[name]
+    declared = resolve_name(home := f"{__package__}.{home}")
+    return Method(name, home, declared.kinds, summary, declared.is_control, declared.needs_torch)
 
 
 @cache
@@ -55,38 +71,72 @@ def _from_packages() -> dict[str, Method]:
     """What other packages register. Nothing of theirs is imported until it is used."""
     from importlib.metadata import entry_points
 
-    points = [point for point in entry_points(group=ENTRY_POINTS) if point.name.lower() not in METHODS]
-    return {
-        p.name.lower(): Method(p.name.lower(), p.value, BOTH, f"From the package {p.module.partition('.')[0]}")
-        for p in points
-    }
+    found = {}
+    for point in entry_points(group=ENTRY_POINTS):
+        name, package = point.name.lower(), point.module.partition(".")[0]
+        if name not in _OURS:
+            found[name] = Method(name, point.value, Generator.kinds, f"From the package {package}")
+    return found
 
 
 def methods() -> list[Method]:
-    """Our methods, and then those of other packages."""
-    return [*METHODS.values(), *_from_packages().values()]
+    """Lists our methods, and then those of other packages.
+
+    Returns
+    -------
+    list of Method
+
+    Examples
+    --------
+    >>> import synthmark as sm
+    >>> sm.methods()[0].name
+    'trees'
+    """
+    return [*map(_our_method, _OURS), *_from_packages().values()]
 
 
 def find_method(name: str) -> Method:
     key = str(name).strip().lower()
-    method = METHODS.get(key) or _from_packages().get(key)
+    method = _our_method(key) if key in _OURS else _from_packages().get(key)
     if method is None:
-        raise ValueError(f"there is no method {name!r}; the methods are {', '.join(m.name for m in methods())}")
+        raise ValueError(f"there is no method {name!r}; the methods are {', '.join([*_OURS, *_from_packages()])}")
     return method
 
 
-def generator(name: str, preset: str | None = None, **options: Any) -> "Generator":
-    """An unfitted generator. Every method takes `random_state` and `time_limit`, beside its own options.
+def generator(name: str, preset: str | None = None, **options: Any) -> Generator:
+    """Makes an unfitted generator.
 
-    `preset` names a paper's settings, which the options then override.
+    Parameters
+    ----------
+    name : str
+        One of `methods()`.
+    preset : str, optional
+        A paper's settings, which the options then override.
+    **options
+        `random_state`, `time_limit` and `repair`, which every method takes, and the method's own.
+
+    Returns
+    -------
+    Generator
+
+    Raises
+    ------
+    ValueError
+        If the method, the preset or an option is unknown, or an option's value is out of range.
+
+    Examples
+    --------
+    >>> import synthmark as sm
+    >>> sm.generator("trees", random_state=0, rounds=50).rounds
+    50
     """
     method = find_method(name)
-    factory = resolve_name(f"{__package__}.{method.home}" if method.name in METHODS else method.home)
-    if not hasattr(factory, "option_names"):  # another package's, with only fit and sample
+    factory = resolve_name(method.home)
+    if not (isinstance(factory, type) and issubclass(factory, Generator)):  # another package's, with fit and sample
         return factory(**options)
     known = factory.option_names()
     if unknown := [option for option in options if option not in known]:
         raise ValueError(f"{method.name} has no option {unknown[0]!r}; its options are {', '.join(known)}")
     if preset is not None and preset not in factory.presets:
         raise ValueError(f"{method.name} has no preset {preset!r}; it has {', '.join(factory.presets) or 'none'}")
-    return factory(**{**factory.presets.get(preset, {}), **options})
+    return factory(**{**factory.presets.get(preset or "", {}), **options})

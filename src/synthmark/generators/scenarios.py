@@ -1,9 +1,9 @@
 """A table's rows under conditions, quotas or for a period, from any method."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,16 @@ import pandas as pd
 from synthmark.data import conditions
 from synthmark.data.arrivals import Arrivals, period_days
 from synthmark.data.clock import DAY, month_of, wall_seconds
+from synthmark.data.conditions import Bounds
 from synthmark.data.quotas import MAX_LEVELS, QuotaReport, Tally, apportion, draw_and_discard, level_of
 from synthmark.data.schema import Encoded, Schema
 from synthmark.data.time_parts import TimeParts
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 
-if TYPE_CHECKING:
-    from synthmark.generators.base import Generator
+Counts = tuple[int, Floats, np.ndarray]  # a column, its levels, and the rows wanted of each
+# Draws about so many rows, and may aim at the bounds and counts.
+Proposer = Callable[[int, Mapping[int, Bounds], Counts | None, np.random.Generator], Floats]
 
 DRAWS_PER_ROW = 3
 _LEAST_LIMIT = 1000  # three times a tiny sample would fail by chance alone
@@ -121,10 +123,12 @@ class Scenario:
         if changes is not None:
             self._tally = self._tally.resized(column, changes, option)
 
-    def draw(self, model: "Generator", tolerance: float, rng: np.random.Generator) -> tuple[Floats, QuotaReport | None]:
+    def draw(
+        self, proposer: Proposer, bounds: Mapping[int, Bounds], tolerance: float, rng: np.random.Generator
+    ) -> tuple[Floats, QuotaReport | None]:
         if not checks.non_negative(tolerance, "tolerance") < 1:
             raise ValueError(f"tolerance is a share, such as 0.02 for 2%; got {tolerance}")
-        columns, bounds, arrivals = self._schema.modelled, model.bounds(self._given), self._arrivals
+        columns, arrivals = self._schema.modelled, self._arrivals
         if arrivals and any(columns[j].role == "time" and not columns[j].is_duration for j in bounds):
             raise ValueError("period sets the dates, so given cannot")
         if self.size == 0 or not columns:
@@ -135,7 +139,7 @@ class Scenario:
 
         def propose(size: int, lacking: np.ndarray) -> Floats:
             counts = None if column is None else (column, levels, np.ceil(lacking * surplus).astype(np.int64))
-            values = model.propose(int(np.ceil(size * surplus)), bounds, counts, rng)
+            values = proposer(int(np.ceil(size * surplus)), bounds, counts, rng)
             if arrivals is None:
                 return values
             values = values[~np.isnan(values[:, arrivals.column])]
@@ -155,7 +159,7 @@ class Scenario:
                 warnings.warn(str(report), stacklevel=3)
         elif filled.short.any():
             asked = f"given {conditions.describe(self._given)}" if bounds else "the period's season"
-            raise ValueError(f"{asked} is impossible, or too rare for {model.name} to draw")
+            raise ValueError(f"{asked} is impossible, or too rare for this method to draw")
         return (arrivals.move(filled.values, columns, self._days, rng) if arrivals else filled.values), report
 
 

@@ -24,6 +24,7 @@ class TableNetwork(Network):
     `periodic` lists columns whose last value lies next to their first, such as an hour or a month.
     """
 
+    kinds = ("table",)
     by_mode: ClassVar[bool] = False  # how numbers are encoded: by mode, or else by quantile
     usual_epochs: ClassVar[int] = 300
 

@@ -23,6 +23,8 @@ MAX_WINDOW = 2000
 class WindowNetwork(Network):
     """`window=None` is 24 steps, or fewer on short data."""
 
+    kinds = ("series",)
+
     window: int | None = None
     hidden: int = 24
     layers: int = 3

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from synthmark.data.columns import Role
+from synthmark.data.files import FilePath
 from synthmark.data.inference import prepare
 from synthmark.data.layout import Names
-from synthmark.data.schema import as_frame
-from synthmark.data.subjects import MIN_SUBJECTS
+from synthmark.data.schema import Schema, as_frame
 from synthmark.generators.registry import Method
 from synthmark.harness import ranking
 from synthmark.harness.entrants import Entrant, choose
@@ -133,7 +133,9 @@ class Comparison:
         target: Hashable = None,
         roles: Mapping[Hashable, Role] | None = None,
         subject: Names = None,
-        min_subjects: int = MIN_SUBJECTS,
+        rules: Sequence[str] | None = None,
+        min_subjects: int | None = None,
+        schema: Schema | FilePath | None = None,
         repeats: int = 3,
         time_limit: float | None = DEFAULT_TIME_LIMIT,
         timeout: float | None = None,
@@ -143,7 +145,7 @@ class Comparison:
         name: str | None = None,
     ) -> None:
         frame, seed = as_frame(real, "real"), seed_from(random_state)
-        data = prepare(real, kind, time, entity, roles, subject, min_subjects)
+        data = prepare(real, kind, time, entity, roles, subject, min_subjects, rules=rules, schema=schema)
         if len(frame) < MIN_ROWS or not data.schema.modelled:
             raise ValueError(
                 f"compare needs {MIN_ROWS} rows and a column that varies; real has {len(frame)} rows and "

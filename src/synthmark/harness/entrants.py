@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from synthmark.data.layout import Layout
 from synthmark.generators.base import Generator
 from synthmark.generators.outside import Outside
-from synthmark.generators.registry import BOTH, METHODS, Method, find_method, generator, methods
+from synthmark.generators.registry import Method, find_method, generator, methods
 
 
 class Entrant(NamedTuple):
@@ -17,7 +17,7 @@ class Entrant(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        return self.method is METHODS.get(self.method.name)
+        return self.method.is_ours
 
 
 def choose(
@@ -51,10 +51,12 @@ def choose(
         else:
             Outside(entry)
             name, is_control = (
-                (entry.name, entry.method.control) if isinstance(entry, Generator) else (type(entry).__name__, False)
+                (entry.name, entry.is_control) if isinstance(entry, Generator) else (type(entry).__name__, False)
             )
             entrant = Entrant(
-                Method(name, "", BOTH, "", is_control), partial(Outside, entry, time_limit=time_limit), time_limit
+                Method(name, "", Generator.kinds, "", is_control),
+                partial(Outside, entry, time_limit=time_limit),
+                time_limit,
             )
         if label is not None:
             entrant = entrant._replace(method=entrant.method._replace(name=str(label)))
@@ -66,7 +68,7 @@ def choose(
 
 
 def _by_name(method: Method, time_limit: float | None, shared: Mapping[str, Any], own: Mapping[str, Any]) -> Entrant:
-    if method.name not in METHODS:  # it loads only in its own process, so a broken package is one failed row
+    if not method.is_ours:  # it loads only in its own process, so a broken package is one failed row
         return Entrant(method, partial(_registered, method.name, own, time_limit=time_limit), time_limit)
     known = generator(method.name).option_names()
     make = partial(

@@ -1,17 +1,17 @@
 """evaluate(): is this synthetic data faithful, useful and not a copy?"""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from synthmark.data.columns import Column, Role
+from synthmark.data.files import FilePath
 from synthmark.data.holdout import find_held_out
 from synthmark.data.inference import prepare
 from synthmark.data.layout import Names, find_column
-from synthmark.data.schema import as_frame
-from synthmark.data.subjects import MIN_SUBJECTS
+from synthmark.data.schema import Schema, as_frame
 from synthmark.harness.findings import Finding, find_faults
 from synthmark.harness.privacy import Audit, PrivacyVerdict
 from synthmark.harness.records import Result, describe_data, new_record, number
@@ -96,7 +96,9 @@ def evaluate(
     *,
     roles: Mapping[Hashable, Role] | None = None,
     subject: Names = None,
-    min_subjects: int = MIN_SUBJECTS,
+    rules: Sequence[str] | None = None,
+    min_subjects: int | None = None,
+    schema: Schema | FilePath | None = None,
     slow: bool = False,
     random_state: RandomState = 0,
     name: str | None = None,
@@ -132,7 +134,7 @@ def evaluate(
     if holdout is not None and (is_held := find_held_out(frame, as_frame(holdout, "holdout"))).any():
         real = real[~is_held]
         frame = as_frame(real, "real")
-    lens = Lens(prepare(real, kind, time, entity, roles, subject, min_subjects))
+    lens = Lens(prepare(real, kind, time, entity, roles, subject, min_subjects, rules=rules, schema=schema))
     others = {
         label: _alike(lens, side, label)
         for label, side in (("synthetic", synthetic), ("holdout", holdout))

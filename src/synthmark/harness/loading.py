@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+from synthmark.data.declaration import read_declaration
 from synthmark.data.files import FilePath
 from synthmark.data.model_file import load_state
+from synthmark.data.schema import Schema
 from synthmark.generators.registry import generator
 
 
@@ -13,6 +15,8 @@ def load(path: FilePath, *, device: str = "auto") -> Any:
     """The generator or the DSNClassifier that `save` wrote, ready for use; or the result in a .json file."""
     if Path(path).suffix.lower() == ".json":
         return _load_result(Path(path))
+    if Path(path).suffix.lower() == ".toml":
+        return Schema.from_declaration(read_declaration(path))
     state = load_state(path)
     try:
         if state["method"] == "dsn":

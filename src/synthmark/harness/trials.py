@@ -68,7 +68,7 @@ def run_trial(
 
 def _warm_up(model: Generator, kind: str) -> None:
     """With the method's own defaults, since the user's options may name columns or files."""
-    device: dict[str, Any] = {"device": model.device} if hasattr(model, "device") else {}
+    device: dict[str, Any] = {"device": model.device} if "device" in model.option_names() else {}
     type(model)(random_state=0, time_limit=0, **device).fit(np.random.default_rng(0).normal(size=(40, 2)), kind).sample(
         2
     )

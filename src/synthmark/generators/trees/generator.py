@@ -10,7 +10,9 @@ from synthmark.data import conditions
 from synthmark.data.columns import Column
 from synthmark.data.conditions import Bounds
 from synthmark.data.schema import Encoded, Run
-from synthmark.generators.base import Counts, Generator
+from synthmark.generators.base import Generator
+from synthmark.generators.planning import plan_runs
+from synthmark.generators.scenarios import Counts
 from synthmark.generators.trees.questions import Effort
 from synthmark.generators.trees.series import SeriesModel
 from synthmark.generators.trees.tables import TableModel
@@ -62,7 +64,7 @@ class Trees(Generator):
             return self._model.draw(runs[0].length, rng)
         return self._model.draw(runs, self._model.draw_constants([run.template for run in runs], rng), {}, rng)
 
-    def propose(
+    def _propose(
         self, size: int, bounds: Mapping[int, Bounds], counts: Counts | None, rng: np.random.Generator
     ) -> Floats:
         assert isinstance(self._model, TableModel)
@@ -70,7 +72,7 @@ class Trees(Generator):
             return self._repaired(self._model.draw_counts(*counts, rng))
         if bounds:
             return self._repaired(self._model.draw_given(size + size // 10 + 10, bounds, rng))
-        return super().propose(size, bounds, counts, rng)
+        return super()._propose(size, bounds, counts, rng)
 
     def _series_given(
         self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], rng: np.random.Generator
@@ -83,7 +85,7 @@ class Trees(Generator):
             if schema.counter is not None and schema.column(name, "given").name == schema.layout.entity[-1]:
                 counter = Column(name, "number", "int64", 0, schema.counter.min(), schema.counter.max(), 0)
                 among = among[conditions.to_bounds(counter, rest.pop(name)).holds(schema.counter)]
-        bounds = self.bounds(rest)
+        bounds = self._bounds(rest)
         fixed = {model.traits.shape[1] + model.constant.index(j): bounds.pop(j) for j in model.constant if j in bounds}
         for j, limits in bounds.items():
             if not limits.low == limits.high:
@@ -98,7 +100,7 @@ class Trees(Generator):
         if not suits.any():
             raise ValueError(f"given {conditions.describe(given)} is impossible: no entity is like that")
         # Candidates that suit stand in for real runs, so lengths follow the condition too.
-        picks = self._plan(schema.lengths[candidates[suits]], n, entities, rng)
+        picks = plan_runs(schema, schema.lengths[candidates[suits]], n, entities, rng)
         runs = [Run(int(candidates[suits][pick]), length) for pick, length in picks]
         forced = {j: limits.low for j, limits in bounds.items()}
         values = self._repaired(model.draw(runs, constants[suits][[pick for pick, _ in picks]], forced, rng))
