@@ -65,7 +65,8 @@ def write_declaration(declaration: Declaration, path: FilePath, notes: Mapping[H
             document.add(tomlkit.comment('subject = "COLUMN" says whose rows these are. Without it, each row counts.'))
     if declaration.rules or declaration.lists_all_rules:
         document.add("rules", tomlkit.item(declaration.rules).multiline(True))
-    roles = tomlkit.table().comment("number, time, category, identifier or drop")
+    roles = tomlkit.table()
+    roles.comment("number, time, category, identifier or drop")
     for name, role in declaration.roles.items():
         item = tomlkit.item(role)
         roles.add(str(name), item.comment(notes[name]) if notes.get(name) else item)

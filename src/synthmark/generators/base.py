@@ -343,7 +343,8 @@ class Generator:
         if kind == "auto" and could_be:
             return understood(kind=wanted)
         raise ValueError(
-            f"{self.name} needs a {wanted}, and the data is {schema.layout}; {hint}, say kind={wanted!r} (--kind {wanted})"
+            f"{self.name} needs a {wanted}, and the data is {schema.layout}; "
+            f"{hint}, say kind={wanted!r} (--kind {wanted})"
         )
 
     def _fitted_schema(self) -> Schema:
