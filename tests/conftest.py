@@ -15,8 +15,7 @@ settings.load_profile("quick")
 # A shell starts background jobs with SIGINT ignored, and the children that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# Taken out of the environment, so that commands under test see no default data.
-DATA = Path(os.environ.pop("SYNTHMARK_DATA", None) or Path(__file__).parents[2] / "shared" / "data")
+DATA = Path(os.environ.get("SYNTHMARK_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 # A test that needs statsforecast has that word in its name or its file's. `make test` runs those in the peers'
 # environment, and all others on current releases, which statsforecast would hold back.
@@ -27,6 +26,12 @@ collect_ignore_glob = [] if HAS_STATSFORECAST else ["*statsforecast*.py"]
 def pytest_runtest_setup(item):
     if "statsforecast" in item.name and not HAS_STATSFORECAST:
         pytest.skip("statsforecast is not installed")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_default_data():
+    """Commands under test must see no default data. Not on import, since xdist's workers need the variable too."""
+    os.environ.pop("SYNTHMARK_DATA", None)
 
 
 @pytest.fixture(scope="session")

@@ -64,7 +64,7 @@ def test_reading_and_layout_options_reach_the_library(call, tmp_path):
     rows = [f"0{1 + i % 9}/02/2020\t{-200 if i % 5 == 0 else i},5\t{i % 3}" for i in range(60)]
     (tmp_path / "a.txt").write_text("\n".join(["day\tTemp, C\tcode", *rows]))
     options = r"--separator \t --decimal , --day-first --missing -200,5 --kind table --role code=identifier"
-    assert "neither learned nor scored: 'code'" in call(f"generate a.txt -o a.parquet --seed 0 {options}").output
+    assert "Withheld: all of 'code'" in call(f"generate a.txt -o a.parquet --seed 0 {options}").output
     fake = sm.read("a.parquet")
     assert set(fake["day"].dt.month) == {2}
     assert fake["Temp, C"].min() > 0
