@@ -163,7 +163,7 @@ def _are_serials(column: ValueCounts) -> bool:
 def _evidence(column: ValueCounts) -> int:
     """Points for a text column's being a key, less points against."""
     is_crowd = len(column.distinct) >= _CROWD
-    is_numbered = all(re.search(r"\d\d", text) for text in column.texts)
+    is_numbered = np.mean([re.fullmatch(r"\S*\d\S*", text) is not None for text in column.texts]) > 0.9
     points = [
         has_attributes(column),
         len(column.settled) >= 3 and is_crowd,

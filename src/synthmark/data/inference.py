@@ -14,7 +14,8 @@ from synthmark.data.columns import Column, Role, describe, first_stand_in
 from synthmark.data.declaration import Declaration, read_declaration
 from synthmark.data.files import FilePath
 from synthmark.data.identifiers import MANY, find_identifiers, is_free_text
-from synthmark.data.layout import Layout, Names, detect, entity_codes, find_column, find_columns
+from synthmark.data.layout import Layout, Names, entity_codes, find_column, find_columns
+from synthmark.data.layout_detection import detect
 from synthmark.data.schema import INDEX, Encoded, Schema, as_frame
 from synthmark.data.splits import BLOCK, MANY_ENTITIES
 from synthmark.data.subjects import MIN_SUBJECTS, SubjectKeys, Subjects

@@ -21,7 +21,7 @@ _CONTACT = re.compile(
             r"[a-z]{2}\d\d( ?[a-z\d]{4}){2}( ?\d{4})( ?[a-z\d]{1,4}){0,4}",  # an IBAN
             r"(\d{1,3}\.){3}\d{1,3}",  # an IP address
             r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12,}",  # a UUID, or a hash
-            rf"((flat|apt\.?|unit) \w+,? )?\d+[a-z]?,? ([\w.'-]+ ){{0,4}}({_STREET})\b.*",  # 12 Mill Lane
+            rf"((flat|apt\.?|unit) \w+,? )?\d+[a-z]?,? (\w[\w.'-]* ){{0,4}}({_STREET})\b.*",  # 12 Mill Lane
             rf"(({_STREET})\.? \D+|\D*(stra(ss|ß)e|str\.|weg|gata|gate|gatan|vej|veien|laan|straat),? )\d+[a-z]?\b.*",
         ]
     ),
