@@ -7,9 +7,9 @@ from distributed import Client
 
 import synthmark as sm
 from bench.asv.common import table
-from synthmark.harness.comparison import Comparison
-from synthmark.harness.tasks import Task, run
-from synthmark.harness.trials import run_trial
+from synthmark.evaluation.comparison import Comparison
+from synthmark.evaluation.trials import run_trial
+from synthmark.execution.tasks import Task, run
 
 
 def seconds(call):

@@ -4,7 +4,7 @@ from functools import partial
 
 import synthmark as sm
 from bench.asv.common import log, table
-from synthmark.harness.trials import run_trial
+from synthmark.evaluation.trials import run_trial
 
 TABLES = {"epochs": 10}
 OPTIONS = {

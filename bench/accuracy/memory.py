@@ -10,8 +10,8 @@ import pandas as pd
 import psutil
 
 import synthmark as sm
-from synthmark.harness.tasks import Task, run
-from synthmark.harness.worker import peak_megabytes
+from synthmark.execution.tasks import Task, run
+from synthmark.execution.worker import peak_megabytes
 
 _WARM_UP_ROWS = 500
 _LABEL_EVERY = 5  # columns

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 import synthmark as sm
-from synthmark.data.inference import prepare
-from synthmark.harness.privacy import Audit
-from synthmark.harness.scoring import Scorer
+from synthmark.evaluation.features import Featurizer
+from synthmark.evaluation.privacy import Audit
+from synthmark.evaluation.scoring import Scorer
 from synthmark.metrics import replay
-from synthmark.metrics.views import Lens
+from synthmark.schema.inference import prepare
 
 TUNED_ON = ["ames", "attrition", "caravan", "hotel_rates"]
 HELD_BACK = ["cells", "flights", "heart_transplants", "liver_visits", "loans", "pizza_orders"]
@@ -38,10 +38,10 @@ def split(frame, subjects, parts, most_rows, seed):
     return [frame[order // per_part == part].reset_index(drop=True) for part in range(parts)]
 
 
-def judge_of(real, holdout, lens=None):
-    lens = lens or Lens(prepare(real, "table"))
-    audit = Audit(Scorer(lens, None if holdout is None else lens.view(holdout), None, 0), real, holdout)
-    return lambda fake: audit.judge(fake, lens.view(fake), {})
+def judge_of(real, holdout, featurizer=None):
+    featurizer = featurizer or Featurizer(prepare(real, "table"))
+    audit = Audit(Scorer(featurizer, None if holdout is None else featurizer.view(holdout), None, 0), real, holdout)
+    return lambda fake: audit.judge(fake, featurizer.view(fake), {})
 
 
 def membership(frame, subjects):
@@ -62,9 +62,9 @@ def false_alarms(frame, subjects):
     counts = Counter({"with a holdout": 0, "without": 0})
     for seed in range(TRIALS_PER_TABLE):
         real, holdout, fresh = split(frame, subjects, 3, ROWS_IN_A_TRIAL, seed)
-        lens = Lens(prepare(real, "table"))
+        featurizer = Featurizer(prepare(real, "table"))
         for label, held in (("with a holdout", holdout), ("without", None)):
-            verdict = judge_of(real, held, lens)(fresh)
+            verdict = judge_of(real, held, featurizer)(fresh)
             counts[label] += verdict.status == "failed"
             counts.update(check.name for check in verdict.checks if check.status == "failed")
     return counts

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import synthmark as sm
-from synthmark.harness.tasks import Task, run
-from synthmark.harness.worker import peak_megabytes
+from synthmark.execution.tasks import Task, run
+from synthmark.execution.worker import peak_megabytes
 
 
 def measure(job, folder, rows):

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import synthmark as sm
-from synthmark.data.inference import prepare
-from synthmark.harness.folds import split_in_half
+from synthmark.evaluation.folds import split_in_half
+from synthmark.schema.inference import prepare
 
 TABLE_SCORES = ["detector_auc", "nearer_to_training", "shape_error", "trend_error"]
 TABLES = {  # the most that each score may be
@@ -31,7 +31,7 @@ def split_scores(real, kind, splits, names):
         model = sm.generator("trees", random_state=split).fit(fold.frame, **fold.layout)
         seconds, scorer = time.perf_counter() - started, fold.scorer
         wanted = [measure for measure in scorer.measures.strict() if set(measure.names) & set(names)]
-        scores = scorer.score(scorer.lens.view(model.sample()), wanted)
+        scores = scorer.score(scorer.featurizer.view(model.sample()), wanted)
         rows.append(
             {name: scores[name].value for name in names}
             | {f"real {n}": scores[n].reference for n in names[:1] + names[4:]}

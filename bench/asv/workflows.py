@@ -2,7 +2,7 @@ import tempfile
 from pathlib import Path
 
 import synthmark as sm
-from synthmark.studies import pvsgen
+from synthmark.studies.pvsgen import run as pvsgen
 
 from .common import VERSION, log, table
 

@@ -4,28 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from synthmark.data.files import read as read
-    from synthmark.data.inference import inspect as inspect
+    from synthmark.evaluation.comparison import compare as compare
+    from synthmark.evaluation.comparison import compare_many as compare_many
+    from synthmark.evaluation.evaluate import evaluate as evaluate
+    from synthmark.evaluation.loading import load as load
+    from synthmark.execution.journal import resumable as resumable
     from synthmark.generators.registry import generator as generator
     from synthmark.generators.registry import methods as methods
-    from synthmark.harness.comparison import compare as compare
-    from synthmark.harness.comparison import compare_many as compare_many
-    from synthmark.harness.evaluation import evaluate as evaluate
-    from synthmark.harness.journal import resumable as resumable
-    from synthmark.harness.loading import load as load
+    from synthmark.io.files import read as read
     from synthmark.metrics.response import simulate_dispatch as simulate_dispatch
+    from synthmark.schema.inference import inspect as inspect
 
 # Imported on first use, so that the kernels and `--help` start without pandas.
 _HOMES = {
-    "compare": "harness.comparison",
-    "compare_many": "harness.comparison",
-    "resumable": "harness.journal",
-    "evaluate": "harness.evaluation",
+    "compare": "evaluation.comparison",
+    "compare_many": "evaluation.comparison",
+    "resumable": "execution.journal",
+    "evaluate": "evaluation.evaluate",
     "generator": "generators.registry",
-    "inspect": "data.inference",
-    "load": "harness.loading",
+    "inspect": "schema.inference",
+    "load": "evaluation.loading",
     "methods": "generators.registry",
-    "read": "data.files",
+    "read": "io.files",
     "simulate_dispatch": "metrics.response",
 }
 __all__ = list(_HOMES)

@@ -3,8 +3,8 @@ import pytest
 
 import synthmark as sm
 from synthmark import kernels as k
-from synthmark.data.model_file import load_state, save_state
-from synthmark.generators.synode import Threshold, pinned_levels
+from synthmark.generators.classical.synode import Threshold, pinned_levels
+from synthmark.io.model_file import load_state, save_state
 
 
 @pytest.fixture

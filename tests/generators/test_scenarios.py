@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import synthmark as sm
-from synthmark.data.quotas import apportion, draw_and_discard
+from synthmark.generators.requests.quotas import apportion, draw_and_discard
 from tests import samples
 
 BOTH = pytest.mark.parametrize("name", ["trees", "bootstrap"])

@@ -7,10 +7,10 @@ from scipy.special import expit
 
 import synthmark as sm
 from bench.accuracy import trees as accuracy
-from synthmark.data.marginal import Marginal
-from synthmark.data.model_file import load_state, save_state
-from synthmark.generators.trees.questions import Effort, Questions
-from synthmark.generators.trees.steps import Sheet
+from synthmark.generators.marginal import Marginal
+from synthmark.generators.trees.dichotomies import BoostingParameters, NestedDichotomies
+from synthmark.generators.trees.steps import LagMatrix
+from synthmark.io.model_file import load_state, save_state
 from synthmark.runtime.deadline import Deadline
 from tests import samples
 
@@ -31,8 +31,8 @@ def test_boosting_finds_known_chances(rng):
     truth = expit(2.0 * (codes[:, 0] > 4) * (codes[:, 1] % 2) - 1)
     yes = rng.random(len(codes)) < truth
     edges = np.array([0, 1 - yes.mean(), 1])
-    questions = Questions.fit(
-        yes.astype(int), edges, codes, [False, True, False], Effort(2, 150, 0.3, 2, 8), Deadline()
+    questions = NestedDichotomies.fit(
+        yes.astype(int), edges, codes, [False, True, False], BoostingParameters(2, 150, 0.3, 2, 8), Deadline()
     )
     chances = questions.draw_within(codes, np.full(len(codes), edges[1]), np.ones(len(codes)), rng)[1]
     assert np.abs(chances - truth).mean() < 0.02
@@ -244,8 +244,8 @@ def test_a_wide_series_keeps_a_link_between_two_of_its_columns(rng):
 
 
 def test_the_work_for_each_column_does_not_grow_with_the_width(rng, monkeypatch):
-    reads, read = [], Sheet.read
-    monkeypatch.setattr(Sheet, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    reads, read = [], LagMatrix.read
+    monkeypatch.setattr(LagMatrix, "read", lambda *arguments: reads.append(1) or read(*arguments))
     per_column = []
     for columns in (65, 130):
         reads.clear()

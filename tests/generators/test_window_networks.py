@@ -5,7 +5,7 @@ import torch
 from scipy import stats
 
 import synthmark as sm
-from synthmark.data.joining import join_windows
+from synthmark.generators.neural.joining import join_windows
 from synthmark.nn import timegan
 from synthmark.nn.gru import Gru
 from synthmark.nn.optimizer import gradients

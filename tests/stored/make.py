@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import synthmark as sm
-from synthmark.data import model_file
+from synthmark.io import model_file
 from synthmark.streams import DSNClassifier, prepare_stream
 from tests import samples
 from tests.generators.test_contract import CASES, make

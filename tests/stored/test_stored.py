@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import synthmark as sm
-from synthmark.data import model_file
+from synthmark.io import model_file
 from tests.stored.make import behaviour
 
 HERE = Path(__file__).parent

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synthmark.streams import TAM, prepare_stream
-from synthmark.studies import dsn
+from synthmark.studies.dsn import run as dsn
 from tests import samples
 
 

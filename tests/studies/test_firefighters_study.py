@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from synthmark.data.incidents import service
-from synthmark.studies import firefighters
+from synthmark.studies.firefighters import run as firefighters
+from synthmark.studies.firefighters.data import service
 
 
 def test_the_study_on_simulated_calls(tmp_path, monkeypatch):

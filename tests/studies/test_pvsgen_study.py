@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import synthmark as sm
-from synthmark.data.datasets import sensors
-from synthmark.harness.trials import score_slice
-from synthmark.studies import pvsgen
+from synthmark.evaluation.trials import score_slice
+from synthmark.studies.datasets import sensors
+from synthmark.studies.pvsgen import run as pvsgen
 
 
 def test_pvsgen_meets_its_targets_on_the_six_kinds(data_dir):

@@ -1,8 +1,9 @@
 import pytest
 
-from synthmark.data.recordings import RISK_COLUMNS, discharges, driving_events
-from synthmark.metrics.risk import RiskLevels
-from synthmark.studies import battery, driving
+from synthmark.studies.battery import run as battery
+from synthmark.studies.driving import run as driving
+from synthmark.studies.driving.risk import RiskLevels
+from synthmark.studies.recordings import RISK_COLUMNS, discharges, driving_events
 
 
 def test_the_driving_study(tmp_path, monkeypatch):

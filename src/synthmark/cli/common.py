@@ -67,7 +67,7 @@ def describe(name: str, schema: Any) -> None:
 @contextmanager
 def resuming(folder: Path) -> Iterator[None]:
     """Keeps finished tasks in the folder, and tells the user about them."""
-    from synthmark.harness.cluster import ExecutorError
+    from synthmark.execution.cluster import ExecutorError
 
     with sm.resumable(folder) as journal:
         try:

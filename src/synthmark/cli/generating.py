@@ -60,10 +60,10 @@ def generate(
     reading: ReadingOptions,
 ) -> None:
     """Fit one method, and write synthetic data."""
-    from synthmark.data.files import require_writable, write
-    from synthmark.data.holdout import set_aside
-    from synthmark.data.summary import HOW_TO_OVERRULE
     from synthmark.generators.base import Generator
+    from synthmark.io.files import require_writable, write
+    from synthmark.schema.holdout import set_aside
+    from synthmark.schema.summary import HOW_TO_OVERRULE
 
     require_writable(output)
     require_safe_outputs([output, save_model, save_holdout], [file, layout.schema])

@@ -22,7 +22,7 @@ def inspect(
     reading: ReadingOptions,
 ) -> None:
     """Show how the data is understood, and what will be withheld."""
-    from synthmark.data.inference import prepare
+    from synthmark.schema.inference import prepare
 
     require_safe_outputs([output], [file])
     if output and output.exists():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 def require_safe_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
     """Raises ValueError unless each output can be written, and is none of the inputs by any path or link."""
-    from synthmark.harness.folder import real_path, require_writable_folder
+    from synthmark.execution.folder import real_path, require_writable_folder
 
     sources = [source for source in inputs if source and source.exists()]
     for output in filter(None, outputs):
@@ -27,7 +27,7 @@ def require_safe_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path |
 @contextmanager
 def reporting_to(folders: Sequence[Path], inputs: Sequence[Path | None]) -> Iterator[None]:
     """Checks that each folder can take a report, and keeps other runs out of it within this block."""
-    from synthmark.harness.folder import REPORT, RESULTS, locked, require_own_report
+    from synthmark.execution.folder import REPORT, RESULTS, locked, require_own_report
 
     with ExitStack() as stack:
         for folder in folders:

@@ -50,10 +50,10 @@ def compare(
     reading: ReadingOptions,
 ) -> None:
     """Rank the methods on your data, and write a report. The same command resumes an interrupted run."""
-    from synthmark.data.datasets import example
-    from synthmark.harness.cluster import executor_at
-    from synthmark.harness.comparison import Comparison, run_comparisons
-    from synthmark.report import tables
+    from synthmark.evaluation.comparison import Comparison, run_comparisons
+    from synthmark.evaluation.pages import tables
+    from synthmark.execution.cluster import executor_at
+    from synthmark.studies.datasets import example
 
     folders = [output / file.stem for file in files] if files and len(files) > 1 else [output]
     if len(set(folders)) < len(folders):
@@ -82,7 +82,7 @@ def compare(
 
 def _leaderboards(record: dict[str, Any]) -> list[Any]:
     """The tables that are shown in the terminal."""
-    from synthmark.report import tables
+    from synthmark.evaluation.pages import tables
 
     columns = ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *tables.COSTS]
     shown = [tables.leaderboard(record, columns)]
@@ -110,9 +110,9 @@ def evaluate(
     reading: ReadingOptions,
 ) -> None:
     """Score synthetic data: is it faithful, useful and not a copy?"""
-    from synthmark.data.files import read_like
-    from synthmark.data.inference import prepare
-    from synthmark.report import tables
+    from synthmark.evaluation.pages import tables
+    from synthmark.io.files import read_like
+    from synthmark.schema.inference import prepare
 
     with reporting_to([output], [real, synthetic, holdout]):
         frame = reading.read(real)

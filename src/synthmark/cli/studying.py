@@ -44,7 +44,7 @@ def reproduce(
     entity: Entity = None,
 ) -> None:
     """Run a paper's experiments, and show our figures beside its own."""
-    from synthmark.report.html import STUDIES
+    from synthmark.evaluation.records import study_page
 
     given = {
         "target": target,
@@ -58,11 +58,11 @@ def reproduce(
     if stream and study != Study.dsn:
         raise ValueError(f"{flag(next(iter(stream)))} is for the dsn study only")
     with reporting_to([output], [data]), resuming(output):
-        result = import_module(f"synthmark.studies.{study}").reproduce(
+        result = import_module(f"synthmark.studies.{study}.run").reproduce(
             data, full=full, seed=seed or 0, device=device, **stream
         )
         say(result.record["data"]["name"] + ".")
-        finish(result, output, [STUDIES[study].summary(result.record)])
+        finish(result, output, [study_page(study).summary(result.record)])
 
 
 @command
@@ -82,7 +82,7 @@ def dispatch(
     reading: ReadingOptions,
 ) -> None:
     """Simulate sending the nearest free vehicles to each call."""
-    from synthmark.data.files import require_writable, write
+    from synthmark.io.files import require_writable, write
     from synthmark.report.page import Table
     from synthmark.report.terminal import show
 

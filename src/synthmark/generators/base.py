@@ -7,24 +7,24 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from synthmark.data import conditions
-from synthmark.data.columns import Role
-from synthmark.data.conditions import Bounds
-from synthmark.data.files import FilePath
-from synthmark.data.inference import prepare
-from synthmark.data.layout import Names
-from synthmark.data.model_file import save_state
-from synthmark.data.noise import release
-from synthmark.data.relations import Relations
-from synthmark.data.repair import repair
-from synthmark.data.schema import Encoded, Run, Schema
-from synthmark.generators.planning import pick_templates, plan_runs, require_request, require_room
-from synthmark.generators.scenarios import Census, Counts, Scenario
+from synthmark.generators.requests import conditions
+from synthmark.generators.requests.conditions import Bounds
+from synthmark.generators.requests.planning import pick_templates, plan_runs, require_request, require_room
+from synthmark.generators.requests.scenarios import Counts, Scenario, TableCounts
+from synthmark.io.files import FilePath
+from synthmark.io.model_file import save_state
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.nn.availability import require_torch
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import RandomState, rng_from, seed_from
+from synthmark.schema.columns import Role
+from synthmark.schema.disclosure.noise import release
+from synthmark.schema.inference import prepare
+from synthmark.schema.layout import Names
+from synthmark.schema.rules.relations import Relations
+from synthmark.schema.rules.repair import repair
+from synthmark.schema.schema import Dataset, Run, Schema
 
 _NOT_SAVED = ("random_state", "device", "checkpoint")  # they belong to one run on one machine
 
@@ -146,7 +146,7 @@ class Generator:
         )
         return self.fit_dataset(self._of_suitable_kind(understood, kind), deadline)
 
-    def fit_dataset(self, data: Encoded, deadline: Deadline | None = None) -> Self:
+    def fit_dataset(self, data: Dataset, deadline: Deadline | None = None) -> Self:
         """As `fit`, for data that is already encoded under its schema."""
         deadline = deadline or Deadline(self.time_limit)
         self.__dict__.pop("schema_", None)  # a fit that fails must not leave a half-replaced model
@@ -156,7 +156,7 @@ class Generator:
             data = release(data)
         seed = seed_from(self.random_state)
         self._schema = data.schema
-        self._census = Census.take(data)
+        self._counts = TableCounts.take(data)
         if data.schema.modelled:
             self._fit(data, seed, deadline)
         self.schema_, self._stream = data.schema, rng_from(seed, 2**31)
@@ -209,7 +209,7 @@ class Generator:
         self.quota_report_ = None
         require_request(schema, n, entities)
         if any(request is not None for request in (quotas, scale, period)) or (given and not schema.is_series):
-            scenario = Scenario(schema, self._census, n, given, quotas, scale, period)
+            scenario = Scenario(schema, self._counts, n, given, quotas, scale, period)
             require_room(schema, scenario.size)
             values, self.quota_report_ = scenario.draw(self._propose, self._bounds(given or {}), tolerance, rng)
             runs = [Run(0, len(values))]
@@ -283,7 +283,7 @@ class Generator:
                 "options": options,
                 "schema": schema.to_state(),
                 "relations": asdict(self._relations),
-                "census": self._census.to_state(),
+                "census": self._counts.to_state(),
                 "model": self._state() if schema.modelled else None,
             },
             path,
@@ -292,7 +292,7 @@ class Generator:
     def restore(self, state: dict[str, Any]) -> Self:
         self.schema_ = self._schema = Schema.from_state(state["schema"])
         self._stream, self._relations = rng_from(None), Relations.from_state(state["relations"])
-        self._census = Census.from_state(state["census"])
+        self._counts = TableCounts.from_state(state["census"])
         if self._schema.modelled:
             self._restore(state["model"])
         return self
@@ -302,7 +302,7 @@ class Generator:
     def _check_options(self) -> None:
         """Raises ValueError for a bad option."""
 
-    def _fit(self, data: Encoded, seed: int, deadline: Deadline) -> None:
+    def _fit(self, data: Dataset, seed: int, deadline: Deadline) -> None:
         raise NotImplementedError
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
@@ -328,7 +328,7 @@ class Generator:
 
     # What all methods share.
 
-    def _of_suitable_kind(self, understood: Callable[..., Encoded], kind: str) -> Encoded:
+    def _of_suitable_kind(self, understood: Callable[..., Dataset], kind: str) -> Dataset:
         """The data as it is understood, or as the method's own kind where it could be either."""
         data = understood(kind=kind)
         schema, wanted = data.schema, self.kinds[0]

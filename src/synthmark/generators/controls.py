@@ -6,20 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import irfft, rfft
 
-from synthmark.data.gaps import bridge
-from synthmark.data.schema import Encoded, Run
 from synthmark.generators.base import Generator
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import safe_unit
 from synthmark.runtime.deadline import Deadline
+from synthmark.schema.gaps import interpolate
+from synthmark.schema.schema import Dataset, Run
 
 
 class Control(Generator):
     is_control = True
     holds_real_data = True
 
-    def _fit(self, data: Encoded, seed: int, deadline: Deadline) -> None:
+    def _fit(self, data: Dataset, seed: int, deadline: Deadline) -> None:
         self._runs = data.runs
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
@@ -81,7 +81,7 @@ class Phase(Control):
     def _surrogate(self, real: Floats, rng: np.random.Generator) -> Floats:
         n = len(real)
         unit = safe_unit(real)
-        spectrum = rfft(np.column_stack([bridge(x) for x in (real / unit).T]), axis=0)
+        spectrum = rfft(np.column_stack([interpolate(x) for x in (real / unit).T]), axis=0)
         turned = slice(1, (n + 1) // 2)  # the mean and the highest frequency must stay real
         spectrum[turned] *= np.exp(2j * np.pi * rng.random((turned.stop - 1, 1)))
         out = irfft(spectrum, n, axis=0) * unit if n > 1 else real.copy()

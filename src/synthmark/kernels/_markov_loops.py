@@ -91,11 +91,11 @@ def _multiply(a: Floats, b: Floats, product: Floats, size: int) -> None:
 @numba.njit(inline="always")
 def _copy(source: Floats, target: Floats, size: int) -> int:
     """Returns how many values are not finite."""
-    strays = 0
+    violations = 0
     for j in range(size):
         target[j] = source[j]
-        strays += not abs(source[j]) < np.inf
-    return strays
+        violations += not abs(source[j]) < np.inf
+    return violations
 
 
 @compiled
@@ -107,12 +107,12 @@ def raise_matrices(matrices: Floats, power: int, out: Floats) -> bool:
     start = -(np.intp(space.ctypes.data) // 8) % _LANES  # a vector that straddles cache lines takes two loads
     work = space[start : start + 3 * padded * padded].reshape(3, padded, padded)
     base, current, spare = work[0], work[1], work[2]
-    top, strays = 0, 0
+    top, violations = 0, 0
     while power >> (top + 1):
         top += 1
     for m in range(len(matrices)):
         for i in range(size):
-            strays += _copy(matrices[m, i], base[i], size)
+            violations += _copy(matrices[m, i], base[i], size)
         latest = base
         for bit in range(top - 1, -1, -1):
             _multiply(latest, latest, spare, size)
@@ -123,7 +123,7 @@ def raise_matrices(matrices: Floats, power: int, out: Floats) -> bool:
             latest = current
         for i in range(size):
             _copy(latest[i], out[m, i], size)
-    return strays == 0
+    return violations == 0
 
 
 @compiled

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from synthmark.data.splits import at_most
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import in_units, safe_unit, standard_deviation
 from synthmark.metrics.applicability import mean_of, require
 from synthmark.runtime.threads import spans
+from synthmark.schema.splits import at_most
 
 BINS = 10
 CELLS_AT_ONCE = 1 << 18  # sums over a large table are taken in pieces, so that it is never copied whole

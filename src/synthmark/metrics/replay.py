@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, ndimage, stats
 
-from synthmark.data import splits
-from synthmark.data.gaps import bridge
 from synthmark.kernels.checks import Floats
 from synthmark.metrics.matches import RATIO_LEVELS, distance_ratios, excess_matches
+from synthmark.schema import splits
+from synthmark.schema.gaps import interpolate
 
 # The share of what other shifts leave unexplained that the best shift must explain. Below a half, the
 # synthetic changes are mostly fresh ones.
@@ -79,7 +79,7 @@ def find_replay(real: list[Floats], synthetic: list[Floats]) -> Replay | None:
 
 def _scaled(runs: list[Floats]) -> list[Floats]:
     """Without gaps, and within ±1, so that no square overflows and rounding errors have a known size."""
-    runs = [bridge(run) for run in runs]
+    runs = [interpolate(run) for run in runs]
     largest = max(np.abs(run).max() for run in runs) or 1.0
     return [run / largest for run in runs]
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from synthmark import kernels
-from synthmark.data.layout import find_column
-from synthmark.data.places import coordinates
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
+from synthmark.metrics.places import coordinates
+from synthmark.schema.layout import find_column
 
 ANY_OTHER = "*"
 

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.fft import rfft
 
-from synthmark.data.gaps import bridge
-from synthmark.data.splits import piece_of_row
 from synthmark.kernels.batch import is_batch
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import in_units, safe_unit, standard_deviation
 from synthmark.metrics.applicability import mean_of, require
 from synthmark.metrics.columns import CELLS_AT_ONCE, centred, column_means, present
 from synthmark.runtime.threads import spans
+from synthmark.schema.gaps import interpolate
+from synthmark.schema.splits import piece_of_row
 
 Runs: TypeAlias = ArrayLike | Sequence[Floats]
 
@@ -42,7 +42,7 @@ def roughness(real: Runs, synthetic: Runs) -> float:
 
 def variety(real: ArrayLike, draws: ArrayLike) -> float:
     """The spread between draws of shape (draws, time), averaged over time, over the real spread."""
-    paths, values = (np.array([bridge(path) for path in np.atleast_2d(np.asarray(draws, float))]), present(real))
+    paths, values = (np.array([interpolate(path) for path in np.atleast_2d(np.asarray(draws, float))]), present(real))
     require(len(paths) >= 2, "it needs several draws of the whole series")
     require(len(values) and np.ptp(values) > 0, _CONSTANT)
     unit = safe_unit(values)
@@ -55,7 +55,7 @@ def band_powers(side: Runs, octaves: int, unit: float = 1.0) -> Floats:
     for run in _runs(side):
         n = len(run)
         if n >= 2 and not np.isnan(run).all():
-            x = in_units(bridge(run), unit)
+            x = in_units(interpolate(run), unit)
             power = np.abs(rfft(x - x[0])[1:]) ** 2
             octave = np.floor(np.log2(n / 2 / np.arange(1, len(power) + 1))).astype(int)
             total += 2 * np.bincount(octave, power, octaves)[:octaves] / n

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from synthmark.data.files import FilePath, replacing
+from synthmark.io.files import FilePath, replacing
 
 SECONDS_BETWEEN = 10.0
 

@@ -41,7 +41,7 @@ class RtsGan(WindowNetwork):
         summary = leaky_relu(self.summary(torch.cat([states.mean(0), states.amax(0), states[-1]], 1)), 0.2)
         return torch.cat([summary.float(), *last.float()], 1)
 
-    def _invent(self, n: int) -> Tensor:
+    def _generate(self, n: int) -> Tensor:
         """The noise also skips the layers, so that training starts near a Gaussian fitted to the codes."""
         noise = self.noise(n, self.code)
         return (noise @ self.mixing).float() + self.generator(noise).float()
@@ -90,7 +90,7 @@ class RtsGan(WindowNetwork):
             # The generator stands still while the critic learns, so its last batch serves its own step too.
             for number, rows in enumerate(parts := batch.chunk(critic_steps), 1):
                 with torch.set_grad_enabled(number == len(parts)):
-                    real, fake = codes[0][rows], self._invent(len(rows))
+                    real, fake = codes[0][rows], self._generate(len(rows))
                 on_real, on_fake = self.critic(torch.cat([real, fake.detach()])).float().chunk(2)
                 distance = on_real.mean() - on_fake.mean()
                 judge.descend(_PENALTY * gradient_penalty(self.critic, real, fake.detach()) - distance)
@@ -112,7 +112,7 @@ class RtsGan(WindowNetwork):
         ]
 
     def draw(self, n: int) -> tuple[Tensor]:
-        summary, state = self._unpacked(self.centre + self.spread * self._invent(n))
+        summary, state = self._unpacked(self.centre + self.spread * self._generate(n))
         steps = [summary.new_zeros(1, n, self.width)]
         for _ in range(self.window):
             step, state = self._decode(steps[-1], summary, state)

@@ -62,7 +62,7 @@ class TimeGan(WindowNetwork):
     def _embed(self, x: Tensor) -> Tensor:
         return self.embedder(x).sigmoid()
 
-    def _invent(self, noise: Tensor) -> tuple[Tensor, Tensor]:
+    def _generate(self, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Latent windows before the supervisor, and after it."""
         raw = self.generator(noise).sigmoid()
         return raw, self.supervisor(raw).sigmoid()
@@ -73,19 +73,19 @@ class TimeGan(WindowNetwork):
     def _supervision(self, h: Tensor) -> Tensor:
         return mse_loss(self.supervisor(h).sigmoid()[:-1], h[1:])
 
-    def _doubt(self, h: Tensor, is_real: bool) -> Tensor:
+    def _discriminator_loss(self, h: Tensor, is_real: bool) -> Tensor:
         """The discriminator's cross-entropy, if the truth is `is_real`."""
         logits = self.discriminator(h)
         return softplus(-logits if is_real else logits).mean()
 
     def _doubt_gradients(self, windows: Sequence[Tensor], is_real: bool) -> tuple[Tensor, Sequence[Tensor]]:
-        doubt = torch.stack([self._doubt(h, is_real) for h in windows]).sum()
+        doubt = torch.stack([self._discriminator_loss(h, is_real) for h in windows]).sum()
         return doubt.detach(), gradients(doubt, list(self.discriminator.parameters()))
 
     def _fake_side(self, x: Tensor, noise: Tensor) -> _Side:
         """The gradients of the generator and the supervisor, from the adversarial and moment losses."""
-        raw, latent = self._invent(noise)
-        adversarial = self._doubt(raw, True) + self._doubt(latent, True)
+        raw, latent = self._generate(noise)
+        adversarial = self._discriminator_loss(raw, True) + self._discriminator_loss(latent, True)
         moments = moment_loss(x, self.activate(self.recovery(latent)))
         found = gradients(
             adversarial + _MOMENTS * moments, [*self.generator.parameters(), *self.supervisor.parameters()]
@@ -158,4 +158,4 @@ class TimeGan(WindowNetwork):
         ]
 
     def draw(self, n: int) -> tuple[Tensor]:
-        return (self.activate(self.recovery(self._invent(self._noise(n))[1])).transpose(0, 1),)
+        return (self.activate(self.recovery(self._generate(self._noise(n))[1])).transpose(0, 1),)

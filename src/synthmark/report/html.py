@@ -1,143 +1,17 @@
-"""One self-contained HTML page from a result record."""
+"""One self-contained HTML page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 
 from jinja2 import Environment, PackageLoader
 
-from synthmark.metrics.catalogue import CATALOGUE
-from synthmark.report import battery_study, driving_study, dsn_study, figures, firefighters_study, pvsgen_study, tables
 from synthmark.report.drawing import data_uri, house_style
 from synthmark.report.page import Record, Section
 
-STUDIES = {
-    "pvsgen": pvsgen_study,
-    "driving": driving_study,
-    "battery": battery_study,
-    "firefighters": firefighters_study,
-    "dsn": dsn_study,
-}
-_PICTURES = [
-    (
-        "traces",
-        "Real and synthetic, side by side",
-        figures.traces,
-        "The first steps of the series, or some whole entities. Look for the same texture and range, not the "
-        "same path.",
-    ),
-    (
-        "entities",
-        "Whole entities",
-        figures.histograms,
-        "One figure for each entity: its length, extremes, last value and integral over time. Lines should "
-        "follow the shaded real data.",
-    ),
-    (
-        "columns",
-        "Columns",
-        figures.histograms,
-        "Each column's distribution. Lines and coloured bars should follow the grey real data.",
-    ),
-    (
-        "correlations",
-        "Correlations",
-        figures.correlations,
-        "Red pairs rise together, and blue ones oppose. A paler panel than the real one has lost links between "
-        "columns.",
-    ),
-    (
-        "spectra",
-        "Spectra",
-        figures.spectra,
-        "Power from fast changes (left) to slow ones (right). A line above the real one on the left is too "
-        "noisy; below it, too smooth.",
-    ),
-    (
-        "map",
-        "Map",
-        figures.maps,
-        "Rows, or windows, on the real data's two principal axes. The clouds should cover each other; a copy "
-        "would too.",
-    ),
-    (
-        "tsne",
-        "t-SNE map",
-        figures.maps,
-        "One joint map. Islands of one colour are what the other side lacks; distances between islands mean little.",
-    ),
-]
 
-
-def render(record: Record) -> str:
-    sections = {"comparison": _comparison, "evaluation": _evaluation}.get(record["type"]) or STUDIES[
-        record["type"]
-    ].sections
-    environment = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    verdicts = {}
-    if record["type"] == "evaluation":
-        verdicts = {"Quality": tables.quality_of(record), "Privacy": tables.privacy_of(record)["status"]}
+def render(record: Record, sections: Iterable[Section], verdicts: Mapping[str, str]) -> str:
+    """The sections are drawn here, in the house style, so they should come from a generator."""
+    loader = PackageLoader(__package__, ".")
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     with house_style():
-        return environment.get_template("page.html").render(
-            record=record, verdicts=verdicts, sections=list(sections(record)), data_uri=data_uri
-        )
-
-
-def _evaluation(record: Record) -> Iterator[Section]:
-    if tables.privacy_of(record)["checks"]:
-        how = "Privacy is passed only if every check is. These checks can find a leak, but cannot prove there is none."
-        yield Section("Privacy", how, tables.privacy_checks(record))
-    basis = "the holdout" if "holdout_rows" in record["data"] else "one part of the real data, against another,"
-    yield Section(
-        "Scores",
-        f"Read each score beside what {basis} gets in the synthetic data's place.",
-        tables.scores(record, explained=True),
-    )
-    yield from _pictures(record["pictures"])
-
-
-def _comparison(record: Record) -> Iterator[Section]:
-    def board(title: str, how: str, names: list[str]) -> Iterator[Section]:
-        if shown := tables.with_values(record, names):
-            notes = record["methods"][0]["notes"]
-            meanings = [
-                f"{CATALOGUE[n].label}: {CATALOGUE[n].meaning} {notes.get(n, '')}"
-                for n in names
-                if n in shown or n in notes
-            ]
-            yield Section(
-                title, how, tables.leaderboard(record, names, ("rank_error", "detector_auc")), notes=tuple(meanings)
-            )
-
-    how = (
-        "Each method was fitted on half the data and scored against the other half, "
-        f"{record['settings']['repeats']} time(s); "
-        "± is the spread between those splits. Controls hold real data: they show what the scores can see, and "
-        "are never best."
-    )
-    yield from board("Leaderboard", how, tables.STRICT + tables.COSTS)
-    if tables.with_values(record, ["rank_error"]):
-        how = "Lower is better, and left is quicker. Grey points are controls, or methods that fail privacy."
-        yield Section("Quality against time", how, figure=figures.quality_against_time(record))
-        yield from _pictures(record["pictures"])
-    yield Section("Faults", "What was found in at least half the splits.", tables.faults(record))
-    how = "What an attacker learns from each method's output. A method that fails privacy is never best."
-    yield from board("Attacks", how, tables.PRIVACY)
-    how = (
-        "From one more fit, on all the data. The real row holds one half of the data against the other. These do "
-        "not set the order."
-    )
-    yield from board("Whole series", how, tables.WHOLE_SERIES)
-    yield from board(
-        "Published scores",
-        "The papers' scores of whole distributions. A copy wins them all, so they do not set the order.",
-        tables.PUBLISHED,
-    )
-
-
-def _pictures(pictures: Record) -> Iterator[Section]:
-    for key, title, draw, how in _PICTURES:
-        if pictures.get(key):
-            partial = key == "columns" and pictures["column_count"] > len(pictures[key])
-            more = f" These are the first {len(pictures[key])} of {pictures['column_count']}." if partial else ""
-            yield Section(title, how + more, figure=draw(pictures[key]))  # type: ignore[operator]
+        template = environment.get_template("page.html")
+        return template.render(record=record, verdicts=verdicts, sections=list(sections), data_uri=data_uri)

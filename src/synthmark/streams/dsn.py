@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from synthmark.data.files import FilePath
-from synthmark.data.model_file import save_state
+from synthmark.io.files import FilePath
+from synthmark.io.model_file import save_state
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import standard_deviation

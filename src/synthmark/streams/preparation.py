@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synthmark.data.clock import calendar_parts, row_times
-from synthmark.data.inference import prepare
-from synthmark.data.layout import Names
-from synthmark.data.schema import Encoded
-from synthmark.data.splits import piece_of_row
 from synthmark.kernels import checks
+from synthmark.schema.clock import calendar_parts, row_times
+from synthmark.schema.inference import prepare
+from synthmark.schema.layout import Names
+from synthmark.schema.schema import Dataset
+from synthmark.schema.splits import piece_of_row
 
 RULES = ("labels", "values", "changes")
 SPANS = (4, 24)  # steps over which a column's restlessness is averaged
@@ -91,7 +91,7 @@ def prepare_stream(
     return stream
 
 
-def _features(frame: pd.DataFrame, data: Encoded, is_training: np.ndarray, detrend: int | None) -> pd.DataFrame:
+def _features(frame: pd.DataFrame, data: Dataset, is_training: np.ndarray, detrend: int | None) -> pd.DataFrame:
     owners, parts = piece_of_row(data.lengths), dict[str, Any]()
     past = frame.groupby(owners).ffill().groupby(owners).shift()
 

@@ -1,13 +1,13 @@
-"""What the studies share: fitting through the harness, and saying what was left out."""
+"""What the studies share: fitting as tasks, and saying what was left out."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from synthmark.evaluation.records import number
+from synthmark.execution.tasks import Task, run
 from synthmark.generators.registry import find_method
-from synthmark.harness.records import number
-from synthmark.harness.tasks import Task, run
 from synthmark.nn.availability import INSTALL_HINT, has_torch
 
 

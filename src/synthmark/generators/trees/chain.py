@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from synthmark.data.conditions import Bounds
-from synthmark.data.marginal import Marginal
-from synthmark.data.quotas import level_of, rank_within
-from synthmark.data.relations import Lookup
-from synthmark.data.time_parts import Field
+from synthmark.generators.marginal import Marginal
+from synthmark.generators.requests.conditions import Bounds
+from synthmark.generators.requests.quotas import level_of, rank_within
 from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
-from synthmark.generators.trees.questions import Effort, Feature, binned, feature_edges
+from synthmark.generators.trees.dichotomies import BoostingParameters, Feature, binned, feature_edges
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.threads import spans
+from synthmark.schema.rules.relations import FunctionalDependency
+from synthmark.schema.time_parts import Field
 
 MAX_PARENTS = 40
 _HURRIED_PARENTS = 2  # where the time limit is too short for more
@@ -48,7 +48,7 @@ class Link:
     line_edges: list[Floats] = field(default_factory=list)
     residual: bool = False  # whether `model` is of the normal score less its prediction
     model: Conditional | None = None
-    lookup: Lookup | None = None
+    lookup: FunctionalDependency | None = None
 
     def feature(self, x: Floats) -> Floats:
         if not self.unordered:
@@ -97,12 +97,12 @@ class Chain:
         cls,
         values: Floats,
         fields: Sequence[Field],
-        effort: Effort,
+        boosting: BoostingParameters,
         rng: np.random.Generator,
         deadline: Deadline,
         *,
         known: int = 0,
-        lookups: Sequence[Lookup] = (),
+        lookups: Sequence[FunctionalDependency] = (),
     ) -> "Chain":
         """The first `known` columns are given when drawing. The rest go from most to fewest distinct values."""
         distinct = [len(np.unique(x)) for x in values.T]
@@ -123,13 +123,19 @@ class Chain:
                 elif place >= known:
                     share = deadline.share(len(order) - place)
                     link.parents = chain._strongest(directions, _HURRIED_PARENTS if is_hurried(share) else MAX_PARENTS)
-                    chain._fit_link(link, rows, discrete, effort, rng, share)
+                    chain._fit_link(link, rows, discrete, boosting, rng, share)
                 chain.links.append(link)
                 progress.advance()
         return chain
 
     def _fit_link(
-        self, link: Link, rows: _Rows, discrete: bool, effort: Effort, rng: np.random.Generator, deadline: Deadline
+        self,
+        link: Link,
+        rows: _Rows,
+        discrete: bool,
+        boosting: BoostingParameters,
+        rng: np.random.Generator,
+        deadline: Deadline,
     ) -> None:
         place = len(self.links)
         x, score = rows.column(place), rows.scores[:, place]
@@ -157,7 +163,7 @@ class Chain:
         likeness = islice(self._likeness(rows, link.parents), _LIKENESS_COLUMNS) if link.unordered else None
         codes = self._codes(link, rows, predictions)
         link.model = Conditional.fit(
-            x, codes, unordered, effort, deadline, likeness=likeness, discrete=discrete and not link.residual
+            x, codes, unordered, boosting, deadline, likeness=likeness, discrete=discrete and not link.residual
         )
 
     def _strongest(self, directions: np.ndarray, most: int) -> list[int]:
@@ -313,7 +319,7 @@ class Chain:
             parts: dict[str, Any] = {
                 "marginal": Marginal(**saved["marginal"]),
                 "model": saved["model"] and Conditional.from_state(saved["model"], features),
-                "lookup": saved["lookup"] and Lookup(**saved["lookup"]),
+                "lookup": saved["lookup"] and FunctionalDependency(**saved["lookup"]),
             }
             links.append(Link(**(saved | parts)))
         return cls(links)

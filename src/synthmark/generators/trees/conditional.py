@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from synthmark.data.marginal import Marginal
-from synthmark.data.splits import at_most
-from synthmark.generators.trees.questions import Effort, Questions, group_categories
+from synthmark.generators.marginal import Marginal
+from synthmark.generators.trees.dichotomies import BoostingParameters, NestedDichotomies, group_categories
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.deadline import Deadline
+from synthmark.schema.splits import at_most
 
 _ROWS_PER_BIN = 15
 _SECONDS_TO_CHOOSE = 0.01  # about what it takes to choose and bin one column's features
@@ -21,7 +21,7 @@ _RIDGE_ROWS = 50_000  # more would hardly move a few dozen weights, and would ta
 @dataclass
 class Conditional:
     marginal: Marginal
-    questions: Questions
+    questions: NestedDichotomies
 
     @classmethod
     def fit(
@@ -29,7 +29,7 @@ class Conditional:
         x: Floats,
         codes: np.ndarray,
         unordered: Sequence[bool],
-        effort: Effort,
+        boosting: BoostingParameters,
         deadline: Deadline,
         *,
         likeness: Iterable[Floats] | None = None,
@@ -39,7 +39,9 @@ class Conditional:
         if likeness is None:
             marginal, depths = Marginal.of_numbers(x, discrete=discrete), None
             # Without trees, bins change nothing.
-            edges = np.array([0.0, 1.0]) if deadline.expired else marginal.bin_edges(effort.bins, len(x), _ROWS_PER_BIN)
+            edges = (
+                np.array([0.0, 1.0]) if deadline.expired else marginal.bin_edges(boosting.bins, len(x), _ROWS_PER_BIN)
+            )
             places = np.empty(len(x))
             places[np.argsort(np.nan_to_num(x, nan=-np.inf), kind="stable")] = (np.arange(len(x)) + 0.5) / len(x)
         else:
@@ -47,14 +49,14 @@ class Conditional:
             marginal = Marginal.of_categories(values, counts)
             edges, places = np.r_[0, marginal.ends], np.mean(marginal.span_of(x), axis=0)
         bins = np.searchsorted(edges[1:-1], places, "right")
-        return cls(marginal, Questions.fit(bins, edges, codes, unordered, effort, deadline, depths))
+        return cls(marginal, NestedDichotomies.fit(bins, edges, codes, unordered, boosting, deadline, depths))
 
     def to_state(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any], features: int) -> "Conditional":
-        model = cls(Marginal(**state["marginal"]), Questions(**state["questions"]))
+        model = cls(Marginal(**state["marginal"]), NestedDichotomies(**state["questions"]))
         model.questions.check(features)
         if not 0 < len(model.marginal.ends) == len(model.marginal.lows) == len(model.marginal.highs):
             raise ValueError("a column's distribution is damaged")

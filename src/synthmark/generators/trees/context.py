@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthmark.data.clock import DAY, calendar_parts, row_times
-from synthmark.data.schema import Schema
 from synthmark.kernels.checks import Floats
+from synthmark.schema.clock import DAY, calendar_parts, row_times
+from synthmark.schema.schema import Schema
 
 _PERIODS = {
     "minute": (3600, 60),

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from synthmark.data import conditions
-from synthmark.data.columns import Column
-from synthmark.data.conditions import Bounds
-from synthmark.data.schema import Encoded, Run
 from synthmark.generators.base import Generator
-from synthmark.generators.planning import plan_runs
-from synthmark.generators.scenarios import Counts
-from synthmark.generators.trees.questions import Effort
+from synthmark.generators.requests import conditions
+from synthmark.generators.requests.conditions import Bounds
+from synthmark.generators.requests.planning import plan_runs
+from synthmark.generators.requests.scenarios import Counts
+from synthmark.generators.trees.dichotomies import BoostingParameters
 from synthmark.generators.trees.series import SeriesModel
 from synthmark.generators.trees.tables import TableModel
 from synthmark.kernels import checks
@@ -21,6 +19,8 @@ from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import rng_from
 from synthmark.runtime.threads import single_threaded_blas
+from synthmark.schema.columns import Column
+from synthmark.schema.schema import Dataset, Run
 
 _CANDIDATES = 20_000
 
@@ -48,15 +48,18 @@ class Trees(Generator):
         if not 0 < checks.non_negative(self.learning_rate, "learning_rate") <= 1:
             raise ValueError(f"learning_rate must be above 0 and at most 1; got {self.learning_rate}")
 
-    def _fit(self, data: Encoded, seed: int, deadline: Deadline) -> None:
-        effort, rng = Effort(self.bins, self.rounds, self.learning_rate, self.evidence, self.min_rows), rng_from(seed)
+    def _fit(self, data: Dataset, seed: int, deadline: Deadline) -> None:
+        boosting, rng = (
+            BoostingParameters(self.bins, self.rounds, self.learning_rate, self.evidence, self.min_rows),
+            rng_from(seed),
+        )
         self._model: TableModel | SeriesModel
         with single_threaded_blas():  # its sums then do not depend on the number of cores
             if data.schema.layout.kind == "series":
-                self._model = SeriesModel.fit(data, effort, rng, deadline)
+                self._model = SeriesModel.fit(data, boosting, rng, deadline)
             else:
                 self._model = TableModel.fit(
-                    data.values, data.schema.modelled, self._relations.lookups, effort, rng, deadline
+                    data.values, data.schema.modelled, self._relations.lookups, boosting, rng, deadline
                 )
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.fft import irfft, rfft
 
-from synthmark.data.marginal import Marginal
+from synthmark.generators.marginal import Marginal
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import in_units, safe_unit
 

@@ -6,19 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from synthmark.data.gaps import bridge, count_spells, draw_spells
-from synthmark.data.model_file import pack, unpack
-from synthmark.data.schema import Encoded, Run, Schema
-from synthmark.data.splits import by_piece, piece_of_row
-from synthmark.data.time_parts import Field, field_of
 from synthmark.generators.trees import guide as guiding
 from synthmark.generators.trees.chain import Chain
 from synthmark.generators.trees.context import Context
-from synthmark.generators.trees.corridor import Corridor
+from synthmark.generators.trees.dichotomies import BoostingParameters
+from synthmark.generators.trees.envelope import Envelope
 from synthmark.generators.trees.guide import Guide
-from synthmark.generators.trees.questions import Effort
 from synthmark.generators.trees.screening import screen
-from synthmark.generators.trees.steps import HISTORY, Sheet, Step, probe_of
+from synthmark.generators.trees.steps import HISTORY, LagMatrix, Step, probe_of
+from synthmark.io.model_file import pack, unpack
 from synthmark.kernels._ext.stepping import ColumnStep, run_steps
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
@@ -26,6 +22,10 @@ from synthmark.runtime.locks import cached_property
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import rng_from, seed_from
 from synthmark.runtime.threads import parallel_map, spans
+from synthmark.schema.gaps import count_spells, draw_spells, interpolate
+from synthmark.schema.schema import Dataset, Run, Schema
+from synthmark.schema.splits import by_piece, piece_of_row
+from synthmark.schema.time_parts import Field, field_of
 
 _LONG_ENTITY = 1500
 _START_ROWS, _START_SPACING = 3000, 8
@@ -47,14 +47,16 @@ class SeriesModel:
     constants: Chain
     first_row: Chain
     steps: list[Step]
-    corridor: Corridor | None = None
+    corridor: Envelope | None = None
 
     @cached_property
     def moving(self) -> list[int]:
         return [j for j in range(len(self.schema.modelled)) if j not in self.constant]
 
     @classmethod
-    def fit(cls, data: Encoded, effort: Effort, rng: np.random.Generator, deadline: Deadline) -> "SeriesModel":
+    def fit(
+        cls, data: Dataset, boosting: BoostingParameters, rng: np.random.Generator, deadline: Deadline
+    ) -> "SeriesModel":
         schema, columns = data.schema, data.schema.modelled
         firsts = np.cumsum(data.lengths) - data.lengths
         constant = [j for j, x in enumerate(data.values.T) if _is_constant(x, firsts, data.lengths)]
@@ -79,21 +81,21 @@ class SeriesModel:
         known = [Field(False)] * model.traits.shape[1]
         fields = known + [field_of(columns[j]) for j in constant]
         entities = np.hstack([model.traits, data.values[firsts][:, constant]])
-        model.constants = Chain.fit(entities, fields, effort, rng, deadline.share(10), known=len(known))
+        model.constants = Chain.fit(entities, fields, boosting, rng, deadline.share(10), known=len(known))
         if not model.moving:
             return model
 
-        model.corridor = Corridor.fit([run[:, model.moving] for run in runs]) if has_course else None
+        model.corridor = Envelope.fit([run[:, model.moving] for run in runs]) if has_course else None
         table = model._training_table(data, runs, entities, guided, rng)
         del runs  # with gaps, they are a copy of the data
         rows = np.arange(len(data.values)) + HISTORY * (1 + piece_of_row(data.lengths))  # the data's, in the table
-        model._fit_first_row(table, rows[firsts] if has_course else rows, has_course, effort, rng, deadline.share(5))
+        model._fit_first_row(table, rows[firsts] if has_course else rows, has_course, boosting, rng, deadline.share(5))
         rows, pattern_of_row = np.delete(rows, firsts), np.delete(pattern_of_row, firsts)
-        model._fit_steps(table, rows, pattern_of_row, effort, deadline)
+        model._fit_steps(table, rows, pattern_of_row, boosting, deadline)
         return model
 
     def _training_table(
-        self, data: Encoded, runs: list[Floats], entities: Floats, guided: bool, rng: np.random.Generator
+        self, data: Dataset, runs: list[Floats], entities: Floats, guided: bool, rng: np.random.Generator
     ) -> Floats:
         """The real runs as one stepping table. Each follows HISTORY copies of its first row."""
         stamps = data.by_run(data.stamps) if data.stamps is not None else [None] * len(runs)
@@ -152,31 +154,36 @@ class SeriesModel:
         table: Floats,
         rows: np.ndarray,
         has_course: bool,
-        effort: Effort,
+        boosting: BoostingParameters,
         rng: np.random.Generator,
         deadline: Deadline,
     ) -> None:
         if not has_course:  # neighbouring rows would count as separate evidence for the same thing
             rows = rows[:: max(min(_START_SPACING, len(rows) // 100), len(rows) // _START_ROWS, 1)]
-            effort = effort._replace(evidence=effort.evidence + 6)
+            boosting = boosting._replace(evidence=boosting.evidence + 6)
         fields = [field_of(self._described[c]) if c in self._described else Field(False) for c in self._start_columns]
         self.first_row = Chain.fit(
             table[rows[:, None], self._start_columns],
             fields,
-            effort,
+            boosting,
             rng,
             deadline,
             known=len(fields) - len(self.moving),
         )
 
     def _fit_steps(
-        self, table: Floats, rows: np.ndarray, pattern_of_row: np.ndarray, effort: Effort, deadline: Deadline
+        self,
+        table: Floats,
+        rows: np.ndarray,
+        pattern_of_row: np.ndarray,
+        boosting: BoostingParameters,
+        deadline: Deadline,
     ) -> None:
         first, guides = self._width - len(self.moving), len(self.moving) * bool(self.guides)
         order = sorted(range(first, self._width), key=lambda c: -len(np.unique(table[:, c])))
         first_constant = first - guides - len(self.constant)
         constants = screen(table, probe_of(rows), order, list(range(first_constant, first - guides)))
-        sheet = Sheet(
+        matrix = LagMatrix(
             table,
             rows,
             positions={c: position for position, c in enumerate(order)},
@@ -185,12 +192,14 @@ class SeriesModel:
             known={c: [*range(1, first_constant), *constants[c]] for c in order},
             others=screen(table, probe_of(rows), order, order),
         )
-        effort = effort._replace(evidence=effort.evidence + 1)  # neighbouring steps are not quite separate evidence
+        boosting = boosting._replace(
+            evidence=boosting.evidence + 1
+        )  # neighbouring steps are not quite separate evidence
         with Progress("Fitting trees", len(order)) as progress:
             for done, c in enumerate(order):
                 share = deadline.share(len(order) - done)
                 is_seen = ~self.patterns[pattern_of_row, self.moving[c - first]]
-                self.steps.append(Step.fit(sheet, c, self._described[c], is_seen, effort, share))
+                self.steps.append(Step.fit(matrix, c, self._described[c], is_seen, boosting, share))
                 progress.advance()
 
     def draw_constants(self, templates: Sequence[int], rng: np.random.Generator) -> Floats:
@@ -225,10 +234,12 @@ class SeriesModel:
             fewest = np.inf
             for _ in range(_ATTEMPTS):
                 path = self._step_through(table, first_row, steps, held, own, progress)
-                strays = self.corridor.strays(path, self.schema.lengths[template]) if self.corridor and not held else 0
-                if strays < fewest:
-                    rows[:, self.moving], fewest = path, strays
-                if not strays:
+                violations = (
+                    self.corridor.violations(path, self.schema.lengths[template]) if self.corridor and not held else 0
+                )
+                if violations < fewest:
+                    rows[:, self.moving], fewest = path, violations
+                if not violations:
                     break
             if self.patterns.any():
                 gaps = self.patterns[draw_spells(self.spells[template], len(rows), own)]
@@ -312,7 +323,7 @@ class SeriesModel:
             Chain.from_state(state["first_row"]),
             [],
         )
-        model.corridor = state["corridor"] and Corridor(**state["corridor"])
+        model.corridor = state["corridor"] and Envelope(**state["corridor"])
         model.steps = [Step.from_state(step, model._width) for step in state["steps"]]
         return model
 
@@ -332,7 +343,7 @@ def _patterns_of_gaps(values: Floats, constant: list[int]) -> tuple[np.ndarray, 
     return patterns, pattern_of_row.ravel()
 
 
-def _filled(data: Encoded) -> list[Floats]:
+def _filled(data: Dataset) -> list[Floats]:
     """The runs with their gaps bridged. A category's gap keeps the category before it."""
     usual = [np.quantile(x[~np.isnan(x)], 0.5, method="lower") for x in data.values.T]
     runs = []
@@ -344,7 +355,7 @@ def _filled(data: Encoded) -> list[Floats]:
             if column.role == "category" and len(known):
                 filled[:, j] = run[known[np.maximum(np.searchsorted(known, np.arange(len(run)), "right") - 1, 0)], j]
             else:
-                filled[:, j] = column.snap(bridge(run[:, j], usual[j]))
+                filled[:, j] = column.snap(interpolate(run[:, j], usual[j]))
         runs.append(filled)
     return runs
 

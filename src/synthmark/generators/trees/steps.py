@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from synthmark.data.columns import Column
-from synthmark.data.marginal import Marginal
-from synthmark.data.splits import at_most
+from synthmark.generators.marginal import Marginal
 from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
+from synthmark.generators.trees.dichotomies import ROWS_PER_QUESTION, BoostingParameters, Feature, feature_edges
 from synthmark.generators.trees.guide import BLOCK
-from synthmark.generators.trees.questions import ROWS_PER_QUESTION, Effort, Feature, feature_edges
 from synthmark.generators.trees.screening import standardised
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels._ext.stepping import ColumnStep
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.deadline import Deadline
+from synthmark.schema.columns import Column
+from synthmark.schema.splits import at_most
 
 HISTORY = 8
 _REGIME_STEPS = 100
@@ -30,7 +30,7 @@ _MOST_ROWS = 10 * ROWS_PER_QUESTION  # a question reads only a sample, so more r
 _LIKENESS_FEATURES = 40  # categories are grouped by their rows' first features
 
 
-class Sheet(NamedTuple):
+class LagMatrix(NamedTuple):
     """The training table, and what its columns hold."""
 
     table: Floats
@@ -68,33 +68,39 @@ class Step:
 
     @classmethod
     def fit(
-        cls, sheet: Sheet, column: int, described: Column, is_seen: np.ndarray, effort: Effort, deadline: Deadline
+        cls,
+        matrix: LagMatrix,
+        column: int,
+        described: Column,
+        is_seen: np.ndarray,
+        boosting: BoostingParameters,
+        deadline: Deadline,
     ) -> "Step":
         """`is_seen` says at which of the sheet's rows the column has a real value."""
-        every_row = sheet.rows[is_seen] if is_seen.any() else sheet.rows
+        every_row = matrix.rows[is_seen] if is_seen.any() else matrix.rows
         rows = every_row[at_most(len(every_row), _MOST_ROWS, np.random.default_rng(0))]
-        probe, is_category = probe_of(rows), column in sheet.unordered
+        probe, is_category = probe_of(rows), column in matrix.unordered
         if is_hurried(deadline):
-            base = 0 if is_category else _best_base(sheet, column, [], probe)
-            pairs = [(sheet.cell(column, 1), 0)]
+            base = 0 if is_category else _best_base(matrix, column, [], probe)
+            pairs = [(matrix.cell(column, 1), 0)]
         else:
-            base = 0 if is_category else _best_base(sheet, column, sheet.others[column], probe)
-            pairs = _own_features(sheet, column, base) + _borrowed_features(sheet, column, base, probe)
-        unordered = [pair[1] == 0 and pair[0] % sheet.table.shape[1] in sheet.unordered for pair in pairs]
-        target = sheet.read((column, base), rows)
+            base = 0 if is_category else _best_base(matrix, column, matrix.others[column], probe)
+            pairs = _own_features(matrix, column, base) + _borrowed_features(matrix, column, base, probe)
+        unordered = [pair[1] == 0 and pair[0] % matrix.table.shape[1] in matrix.unordered for pair in pairs]
+        target = matrix.read((column, base), rows)
         if base:
             target = _tidied(target) if described.decimals is None else np.round(target, described.decimals)
-        weights = _linear_weights(sheet, pairs, rows, target) * ~np.array(unordered)
-        codes, edges = _binned_features(sheet, pairs, unordered, weights, rows)
+        weights = _linear_weights(matrix, pairs, rows, target) * ~np.array(unordered)
+        codes, edges = _binned_features(matrix, pairs, unordered, weights, rows)
         likeness = (x / max(x.std(), 1) for x in codes.T[:_LIKENESS_FEATURES]) if is_category else None
         discrete = described.decimals == 0 and len(np.unique(target)) <= len(target) // 10
         model = Conditional.fit(
-            target, codes, [*unordered, False], effort, deadline, likeness=likeness, discrete=discrete
+            target, codes, [*unordered, False], boosting, deadline, likeness=likeness, discrete=discrete
         )
-        levels = Marginal.of_numbers(sheet.table[every_row, column], discrete=discrete or is_category)
-        changes = np.flatnonzero(sheet.read((column, sheet.cell(column, 1)), every_row))
+        levels = Marginal.of_numbers(matrix.table[every_row, column], discrete=discrete or is_category)
+        changes = np.flatnonzero(matrix.read((column, matrix.cell(column, 1)), every_row))
         spells = np.diff(changes, prepend=0, append=len(every_row))
-        is_regime = bool(column in sheet.guides and spells.mean() > _REGIME_STEPS and np.median(spells) > BLOCK)
+        is_regime = bool(column in matrix.guides and spells.mean() > _REGIME_STEPS and np.median(spells) > BLOCK)
         return cls(
             column,
             base,
@@ -103,7 +109,7 @@ class Step:
             edges,
             model,
             levels,
-            _reach(sheet, column, levels, probe) if base else 0.0,
+            _reach(matrix, column, levels, probe) if base else 0.0,
             is_regime,
         )
 
@@ -152,14 +158,14 @@ class Step:
         return step
 
 
-def _linear_weights(sheet: Sheet, pairs: list[tuple[int, int]], rows: np.ndarray, target: Floats) -> Floats:
+def _linear_weights(matrix: LagMatrix, pairs: list[tuple[int, int]], rows: np.ndarray, target: Floats) -> Floats:
     picked = ridge_rows(np.arange(len(rows)))
-    features = np.column_stack([_tidied(sheet.read(pair, rows[picked])) for pair in pairs])
+    features = np.column_stack([_tidied(matrix.read(pair, rows[picked])) for pair in pairs])
     return ridge(features, np.clip(target[picked], *np.quantile(target, [0.002, 0.998])))[0]
 
 
 def _binned_features(
-    sheet: Sheet, pairs: list[tuple[int, int]], unordered: list[bool], weights: Floats, rows: np.ndarray
+    matrix: LagMatrix, pairs: list[tuple[int, int]], unordered: list[bool], weights: Floats, rows: np.ndarray
 ) -> tuple[np.ndarray, list[Floats]]:
     """The codes and edges of the features, and last of the linear prediction. One at a time is held as floats."""
     codes, edges = np.empty((len(rows), len(pairs) + 1), np.uint8), []
@@ -170,37 +176,40 @@ def _binned_features(
 
     prediction = np.zeros(len(rows))
     for pair, is_unordered, weight in zip(pairs, unordered, weights, strict=True):
-        x = _tidied(sheet.read(pair, rows))
+        x = _tidied(matrix.read(pair, rows))
         add(x, is_unordered)
         prediction += weight * x
     add(prediction, False)
     return codes, edges
 
 
-def _best_base(sheet: Sheet, column: int, others: list[int], probe: np.ndarray) -> int:
+def _best_base(matrix: LagMatrix, column: int, others: list[int], probe: np.ndarray) -> int:
     """Zero, a column's last value or an earlier column's new one: whichever leaves the most predictable offset."""
-    if len(np.unique(sheet.table[:, column])) <= _FEW_LEVELS:
+    if len(np.unique(matrix.table[:, column])) <= _FEW_LEVELS:
         return 0
     # Where steps are far longer than bins are wide, the value itself loses nothing, and cannot drift.
-    ranked, steps = np.sort(sheet.read((column, 0), probe)), np.abs(sheet.read((column, sheet.cell(column, 1)), probe))
+    ranked, steps = (
+        np.sort(matrix.read((column, 0), probe)),
+        np.abs(matrix.read((column, matrix.cell(column, 1)), probe)),
+    )
     if np.median(steps) > 4 * np.quantile(np.diff(ranked[np.linspace(0, len(ranked) - 1, 33).astype(int)]), 0.6):
         return 0
-    bases = [0, sheet.cell(column, 1)]
+    bases = [0, matrix.cell(column, 1)]
     for other in others:
-        if other not in sheet.unordered:
-            is_earlier = sheet.positions[other] < sheet.positions[column]
-            bases += [sheet.cell(other, lag) for lag in ((0, 1) if is_earlier else (1,))]
+        if other not in matrix.unordered:
+            is_earlier = matrix.positions[other] < matrix.positions[column]
+            bases += [matrix.cell(other, lag) for lag in ((0, 1) if is_earlier else (1,))]
 
-    offsets = np.array([sheet.read((column, base), probe) for base in bases])
+    offsets = np.array([matrix.read((column, base), probe) for base in bases])
     sizes = np.abs(offsets - np.median(offsets, axis=1, keepdims=True)) + (0.05 * steps.mean() or 1.0)
     costs = np.log(sizes).mean(axis=1) + np.log(sizes.mean(axis=1))
     costs[1:] += 0.2  # an offset can drift, so it must be clearly better than the value itself
     return bases[costs.argmin()]
 
 
-def _reach(sheet: Sheet, column: int, levels: Marginal, probe: np.ndarray) -> float:
+def _reach(matrix: LagMatrix, column: int, levels: Marginal, probe: np.ndarray) -> float:
     """A sensor that reports on a lattice stays on it, which a sum of steps would not by itself."""
-    steps = np.abs(sheet.read((column, sheet.cell(column, 1)), probe))
+    steps = np.abs(matrix.read((column, matrix.cell(column, 1)), probe))
     on_heaps = np.diff(levels.ends, prepend=0)[levels.lows == levels.highs].sum()
     return float(np.quantile(steps[steps > 0], 0.1) * (0.45 if on_heaps > 0.7 else 1e-4)) if steps.any() else 0.0
 
@@ -210,12 +219,12 @@ def _tidied(x: Floats) -> Floats:
     return np.round(x, 10 - int(np.log10(max(np.ptp(x), 1e-280))))
 
 
-def _own_features(sheet: Sheet, column: int, base: int) -> list[tuple[int, int]]:
+def _own_features(matrix: LagMatrix, column: int, base: int) -> list[tuple[int, int]]:
     def past(lag: int) -> int:
-        return sheet.cell(column, lag)
+        return matrix.cell(column, lag)
 
-    pairs = [(past(1), 0), *((known, 0) for known in sheet.known[column])]
-    if column in sheet.unordered:
+    pairs = [(past(1), 0), *((known, 0) for known in matrix.known[column])]
+    if column in matrix.unordered:
         pairs += [(past(2), 0), (past(HISTORY), 0)]
     else:
         pairs += [
@@ -226,27 +235,27 @@ def _own_features(sheet: Sheet, column: int, base: int) -> list[tuple[int, int]]
             (past(1), past(HISTORY)),
         ]
     if base not in (0, past(1)):
-        pairs += [(base, 0), (past(1), base), (past(1), base - sheet.table.shape[1])]
-    if column in sheet.guides:
-        pairs += [(sheet.guides[column], 0), (sheet.guides[column], past(1))]
+        pairs += [(base, 0), (past(1), base), (past(1), base - matrix.table.shape[1])]
+    if column in matrix.guides:
+        pairs += [(matrix.guides[column], 0), (matrix.guides[column], past(1))]
     return pairs
 
 
-def _borrowed_features(sheet: Sheet, column: int, base: int, probe: np.ndarray) -> list[tuple[int, int]]:
+def _borrowed_features(matrix: LagMatrix, column: int, base: int, probe: np.ndarray) -> list[tuple[int, int]]:
     """The other columns' values, steps and gaps to the base that say most about the offset or its size."""
     pairs = []
-    for other in sheet.others[column]:
-        newest = int(sheet.positions[other] > sheet.positions[column])
-        pairs.append((sheet.cell(other, newest), 0))
-        if other not in sheet.unordered:
-            pairs.append((sheet.cell(other, newest), sheet.cell(other, newest + 1)))
-            pairs += [(sheet.cell(other, newest), base)] * (base not in (0, sheet.cell(other, newest)))
+    for other in matrix.others[column]:
+        newest = int(matrix.positions[other] > matrix.positions[column])
+        pairs.append((matrix.cell(other, newest), 0))
+        if other not in matrix.unordered:
+            pairs.append((matrix.cell(other, newest), matrix.cell(other, newest + 1)))
+            pairs += [(matrix.cell(other, newest), base)] * (base not in (0, matrix.cell(other, newest)))
     if len(pairs) <= _BORROWED_FEATURES:
         return pairs
 
     # Greedily, with what is already chosen taken out, so that near twins do not fill the list.
-    own = [(sheet.cell(column, 1), 0), (sheet.cell(column, 1), sheet.cell(column, 2))]
-    x = standardised(np.column_stack([sheet.read(pair, probe) for pair in [*own, *pairs, (column, base)]]))
+    own = [(matrix.cell(column, 1), 0), (matrix.cell(column, 1), matrix.cell(column, 2))]
+    x = standardised(np.column_stack([matrix.read(pair, probe) for pair in [*own, *pairs, (column, base)]]))
     gram = x.transpose(0, 2, 1) @ x
     chosen: list[int] = []
     for turn in range(len(own) + _BORROWED_FEATURES):

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from synthmark.data.clock import DAY, wall_seconds
-from synthmark.data.columns import Column
-from synthmark.data.conditions import Bounds
-from synthmark.data.relations import Lookup
-from synthmark.data.time_parts import TimeParts
+from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.trees.chain import LEAST_BATCH, Chain
-from synthmark.generators.trees.questions import Effort
+from synthmark.generators.trees.dichotomies import BoostingParameters
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import rng_from, seed_from
 from synthmark.runtime.threads import parallel_map
+from synthmark.schema.clock import DAY, wall_seconds
+from synthmark.schema.columns import Column
+from synthmark.schema.rules.relations import FunctionalDependency
+from synthmark.schema.time_parts import TimeParts
 
 BATCH = 1 << 15
 
@@ -31,8 +31,8 @@ class TableModel:
         cls,
         values: Floats,
         columns: list[Column],
-        lookups: list[Lookup],
-        effort: Effort,
+        lookups: list[FunctionalDependency],
+        boosting: BoostingParameters,
         rng: np.random.Generator,
         deadline: Deadline,
     ) -> "TableModel":
@@ -40,7 +40,7 @@ class TableModel:
         lookups = [lookup for lookup in lookups if columns[lookup.value].role != "time" and not lookup.partial]
         lookups += times.lookups
         parts = times.split(values) if times.anchors else values  # a split is a copy
-        return cls(times, Chain.fit(parts, times.fields, effort, rng, deadline, lookups=lookups))
+        return cls(times, Chain.fit(parts, times.fields, boosting, rng, deadline, lookups=lookups))
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         out, seed = np.empty((n, len(self.times.columns)), order="F"), seed_from(rng)

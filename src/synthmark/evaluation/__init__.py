@@ -1,0 +1,1 @@
+"""Scores, findings and verdicts: `evaluate` and `compare`."""

@@ -1,0 +1,266 @@
+"""evaluate(): is this synthetic data faithful, useful and not a copy?"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synthmark.evaluation.features import FeatureMatrix, Featurizer
+from synthmark.evaluation.findings import Finding, find_faults
+from synthmark.evaluation.pages import tables
+from synthmark.evaluation.privacy import Audit, PrivacyVerdict
+from synthmark.evaluation.profiles import plain, profile
+from synthmark.evaluation.records import Result, describe_data, new_record, number
+from synthmark.evaluation.scoring import Score, Scorer
+from synthmark.io.files import FilePath
+from synthmark.runtime.progress import Progress
+from synthmark.runtime.seeds import RandomState, seed_from
+from synthmark.schema.columns import Column, Role
+from synthmark.schema.holdout import find_held_out
+from synthmark.schema.inference import prepare
+from synthmark.schema.layout import Names, find_column
+from synthmark.schema.schema import Schema, as_frame
+
+_DISTINCT_HOLDOUT = 0.75
+# A column counts as constant if too few subjects deviate. Fresh real data may have this many times their rows.
+_RARE_VALUES = 6
+
+
+class Evaluation(Result):
+    """What `evaluate` returns: the verdicts on quality and on privacy, and the scores behind them."""
+
+    @property
+    def privacy(self) -> str:
+        """One of "passed", "failed" and "not assessed". `privacy_checks` says why."""
+        return tables.privacy_of(self.record)["status"]
+
+    @property
+    def passed(self) -> bool | None:
+        """False on any finding, of quality or privacy; else None if either was not assessed; else True."""
+        if self.findings:
+            return False
+        return True if self.privacy == tables.quality_of(self.record) == "passed" else None
+
+    @property
+    def privacy_checks(self) -> pd.DataFrame:
+        """By check: its `status`, and the `text` that says what was found or why it was not assessed."""
+        checks = tables.privacy_of(self.record)["checks"]
+        return pd.DataFrame(checks, columns=["check", "status", "text"]).set_index("check")
+
+    @property
+    def copied_rows(self) -> list[int]:
+        """The positions, from 0, of the synthetic rows that were found to copy real ones."""
+        return tables.privacy_of(self.record)["copied_rows"]
+
+    @property
+    def intervals(self) -> pd.DataFrame:
+        """By attack: the `low` and `high` ends of its score's 95% interval."""
+        found = {name: score["interval"] for name, score in self.record["scores"].items() if "interval" in score}
+        return pd.DataFrame.from_dict(found, orient="index", columns=["low", "high"]).rename_axis("metric")
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """By score: its `value`, and the `reference` that real data gets. `notes` explains every NaN."""
+        table = pd.DataFrame.from_dict(self.record["scores"], orient="index")
+        return table[["value", "reference"]].astype(float).rename_axis("metric")
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """Why a score has no value, and which were taken from a subsample."""
+        return {name: score["note"] for name, score in self.record["scores"].items() if score["note"]}
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The faults of privacy, and then those of quality."""
+        return [Finding(*finding) for finding in self.record["findings"]]
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            [
+                self.record["headline"],
+                *(f"- {line}" for line in self.record["verdict"]),
+                self.scores.to_string(float_format="{:.3f}".format),
+            ]
+        )
+
+
+def evaluate(
+    real: Any,
+    synthetic: Any,
+    holdout: Any = None,
+    target: Hashable = None,
+    kind: str = "auto",
+    time: Hashable = None,
+    entity: Names = None,
+    *,
+    roles: Mapping[Hashable, Role] | None = None,
+    subject: Names = None,
+    rules: Sequence[str] | None = None,
+    min_subjects: int | None = None,
+    schema: Schema | FilePath | None = None,
+    slow: bool = False,
+    random_state: RandomState = 0,
+    name: str | None = None,
+) -> Evaluation:
+    """Scores `synthetic` against the `real` data that it was made from, whichever tool made it.
+
+    Parameters
+    ----------
+    real, synthetic : DataFrame, Series or array
+    holdout : DataFrame, Series or array, optional
+        Real data of other subjects, which the generator never saw. Privacy cannot be passed without it.
+        If all its rows are in `real` too, as after `generate --save-holdout`, they are taken out of that.
+    target : column name, optional
+        Adds the train-on-synthetic score.
+    kind, time, entity, roles, subject, min_subjects
+        How to read the data, as for a generator's `fit`. A column with the role "drop" may be absent.
+    slow : bool
+        Adds the t-SNE and LSTM scores.
+    random_state : int or Generator
+    name : str, optional
+        Says in the report what the data is.
+
+    Returns
+    -------
+    Evaluation
+
+    Raises
+    ------
+    ValueError
+        If a side is empty, has other columns than `real`, or holds values of another kind.
+    """
+    frame, seed = as_frame(real, "real"), seed_from(random_state) % 2**31
+    if holdout is not None and (is_held := find_held_out(frame, as_frame(holdout, "holdout"))).any():
+        real = real[~is_held]
+        frame = as_frame(real, "real")
+    featurizer = Featurizer(prepare(real, kind, time, entity, roles, subject, min_subjects, rules=rules, schema=schema))
+    others = {
+        label: _alike(featurizer, side, label)
+        for label, side in (("synthetic", synthetic), ("holdout", holdout))
+        if side is not None or label == "synthetic"
+    }
+    views = {label: _view(featurizer, side, label) for label, side in others.items()}
+    scorer = Scorer(featurizer, views.get("holdout"), target_feature(featurizer, frame, target), seed)
+    fake, measures = views["synthetic"], scorer.measures
+    wanted = (
+        measures.strict() + measures.of_whole_series() + measures.of_distributions() + (measures.slow() if slow else [])
+    )
+    scores: dict[str, Score] = {}
+    with Progress("Scoring", len(wanted) + 1) as progress:
+        for measure in wanted:
+            scores |= scorer.score(fake, [measure])
+            progress.advance()
+        privacy = Audit(scorer, frame, others.get("holdout")).judge(others["synthetic"], fake, scores)
+        progress.advance()
+    faults = find_faults(scorer, fake, scores) + _constants_changed(featurizer, frame, others["synthetic"])
+    findings = privacy.findings + faults
+    pictures = profile(featurizer, {"synthetic": fake})
+    for side, points in measures.maps:
+        if side is fake:
+            pictures["tsne"] = {"sides": dict(zip(("real", "synthetic"), map(plain, points), strict=True))}
+    headline, caveats = _headline(faults, privacy, scores, scorer)
+    return Evaluation(
+        new_record(
+            "evaluation",
+            data=describe_data(frame, featurizer.schema, name)
+            | {f"{label}_rows": len(side) for label, side in others.items()},
+            seed=seed,
+            headline=headline,
+            verdict=[finding.text for finding in findings] + privacy.caveats + caveats,
+            findings=[list(finding) for finding in findings],
+            privacy=privacy.to_record(),
+            scores={name: _score_record(score) for name, score in (scores | privacy.scores).items()},
+            pictures=pictures,
+        )
+    )
+
+
+def _score_record(score: Score) -> dict[str, Any]:
+    record: dict[str, Any] = {"value": number(score.value), "reference": number(score.reference), "note": score.note}
+    return record | ({"interval": list(score.interval)} if score.interval else {})
+
+
+def target_feature(featurizer: Featurizer, frame: pd.DataFrame, target: Hashable) -> int | None:
+    if target is None:
+        return None
+    name = find_column(frame, target, "target")
+    for j, feature in enumerate(featurizer.features):
+        if feature.is_plain and feature.column.name == name:
+            return j
+    raise ValueError(f"target={target!r} cannot be predicted: it is constant, a timestamp or an identifier")
+
+
+def _alike(featurizer: Featurizer, side: Any, label: str) -> pd.DataFrame:
+    frame, roles = as_frame(side, label), {column.name: column.role for column in featurizer.schema.columns}
+    lacking = [repr(name) for name, role in roles.items() if role != "drop" and name not in frame.columns]
+    extra = [repr(name) for name in frame.columns if name not in roles]
+    if lacking or extra:
+        problems = [
+            f"{verb} {', '.join(names)}" for verb, names in (("lacks", lacking), ("has the extra", extra)) if names
+        ]
+        raise ValueError(f"the columns do not match: {label} {' and '.join(problems)}")
+    return frame
+
+
+def _view(featurizer: Featurizer, frame: pd.DataFrame, label: str) -> FeatureMatrix:
+    try:
+        view = featurizer.view(frame)
+    except ValueError as error:
+        raise ValueError(f"in {label}, {error}") from None
+    if np.isinf(view.encoded).any():
+        column = featurizer.schema.modelled[np.isinf(view.encoded).any(axis=0).argmax()]
+        raise ValueError(f"in {label}, column {column.name!r} holds an infinite value")
+    return view
+
+
+def _constants_changed(featurizer: Featurizer, real: pd.DataFrame, synthetic: pd.DataFrame) -> list[Finding]:
+    """The scores leave constant and empty columns out, so they get this one check."""
+    constants = [c for c in featurizer.schema.columns if c.role not in ("identifier", "drop") and not c.varies]
+    allowance = _RARE_VALUES * max(len(synthetic) / len(real), 1)
+    changed = [
+        repr(column.name)
+        for column in constants
+        if _deviations(column, synthetic[column.name]) > allowance * _deviations(column, real[column.name])
+    ]
+    if not changed:
+        return []
+    return [
+        Finding("constant", f"Columns that are constant or empty in the real data have changed: {', '.join(changed)}.")
+    ]
+
+
+def _deviations(column: Column, values: pd.Series) -> int:
+    """The rows that do not have a constant column's value."""
+    if column.missing:
+        return int(column.plain(values).notna().sum())
+    try:
+        return int(np.count_nonzero(column.encode(values) != column.low))
+    except (TypeError, ValueError):  # such as text in place of a number
+        return len(values)
+
+
+def _headline(
+    faults: list[Finding], privacy: PrivacyVerdict, scores: dict[str, Score], scorer: Scorer
+) -> tuple[str, list[str]]:
+    """One sentence on quality and one on privacy, and what to bear in mind about the detector."""
+    detector, caveats = scores["detector_auc"], []
+    blind = detector.reference > _DISTINCT_HOLDOUT and scorer.holdout is not None
+    if blind:
+        caveats.append(
+            f"A detector tells the holdout from the real data too (AUC {detector.reference:.2f}), so its verdict means "
+            "little here. Hold out random rows, blocks or entities, not one stretch."
+        )
+    if faults:
+        quality = f"The synthetic data has {len(faults)} {'fault' if len(faults) == 1 else 'faults'} of quality."
+    elif np.isnan(detector.value):
+        quality = "There is too little data for a verdict on quality."
+        caveats.insert(0, detector.note)
+    else:
+        is_leaking = privacy.status == "failed"
+        quality = "No fault of quality was found." if is_leaking else "The synthetic data passes on quality."
+        if not blind:
+            caveats.append(f"A detector gets an AUC of {detector.value:.2f}, where 0.5 is chance.")
+    if privacy.status == "failed":
+        return f"Privacy failed. {quality}", caveats
+    return f"{quality} Privacy {'passed' if privacy.status == 'passed' else 'was not assessed'}.", caveats

@@ -1,0 +1,46 @@
+"""Opens whatever was stored: a model of any kind, or results."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from synthmark.generators.registry import generator
+from synthmark.io.files import FilePath
+from synthmark.io.model_file import load_state
+from synthmark.schema.declaration import read_declaration
+from synthmark.schema.schema import Schema
+
+
+def load(path: FilePath, *, device: str = "auto") -> Any:
+    """The generator or the DSNClassifier that `save` wrote, ready for use; or the result in a .json file."""
+    if Path(path).suffix.lower() == ".json":
+        return _load_result(Path(path))
+    if Path(path).suffix.lower() == ".toml":
+        return Schema.from_declaration(read_declaration(path))
+    state = load_state(path)
+    try:
+        if state["method"] == "dsn":
+            from synthmark.streams import DSNClassifier
+
+            return DSNClassifier(**state["options"], device=device).restore(state)
+        return generator(state["method"], **state["options"]).restore(state).use_device(device)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a sound synthmark model: {error}") from None
+
+
+def _load_result(path: Path) -> Any:
+    from synthmark.evaluation import comparison, records
+    from synthmark.evaluation import evaluate as evaluation
+
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        if record["format"] != records.FORMAT:
+            raise ValueError(f"its format is {record['format']!r}")
+        if record["version"] <= records.VERSION:
+            kinds = {"comparison": comparison.Leaderboard, "evaluation": evaluation.Evaluation}
+            return kinds.get(record["type"], records.Result)(record)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a whole file of synthmark results: {error}") from None
+    raise ValueError(
+        f"{path} has format version {record['version']}, and this synthmark reads up to {records.VERSION}; upgrade it"
+    )

@@ -1,0 +1,58 @@
+"""Whether a synthetic series is the real one over again: window by window, or in its changes."""
+
+import numpy as np
+
+from synthmark.evaluation.features import FeatureMatrix
+from synthmark.evaluation.findings import listed
+from synthmark.evaluation.privacy.verdict import Check
+from synthmark.evaluation.scoring import Score, Scorer
+from synthmark.metrics.replay import STRETCHES, StretchIndex, find_replay
+
+# Windows are copies if, of those that chance does not explain, this share match. Few overlapping windows are
+# independent, so the share must also be three standard errors.
+COPIED_WINDOWS, _STANDARD_ERRORS = 0.1, 3
+_ROWS_PER_STRETCH = 20
+
+
+class SeriesCheck:
+    def __init__(self, scorer: Scorer, sample: int) -> None:
+        self._featurizer, self._real = scorer.featurizer, scorer.real
+        limit = min(sample // _ROWS_PER_STRETCH, STRETCHES)
+        # The calendar parts of a timestamp repeat by nature.
+        numbers = [j for j in self._featurizer.numeric if self._featurizer.features[j].is_plain]
+        self._stretches = {j: StretchIndex(self._real.runs(j), limit, scorer.seed) for j in numbers}
+
+    def run(self, synthetic: FeatureMatrix, scores: dict[str, Score]) -> list[Check]:
+        """Windows are judged if `scores` has their share of copies."""
+        checks = [self._windows(synthetic, scores["copy_share"])] if "copy_share" in scores else []
+        return checks + ([self._changes(synthetic)] if self._stretches else [])
+
+    def _windows(self, synthetic: FeatureMatrix, share: Score) -> Check:
+        name = "copied windows"
+        if np.isnan(share.value):
+            return Check(name, "not assessed", "Copied windows were not assessed: that needs more rows.")
+        independent = max(min(len(synthetic), len(self._real) // 2) // self._featurizer.window, 1)
+        chance = float(np.nan_to_num(share.reference))
+        error = np.sqrt(2 * max(chance, 0.01) * (1 - chance) / independent)
+        found = f"{share.value:.0%} of its windows are exact or near copies of real ones (real data: {chance:.0%})"
+        if share.value <= chance + max(COPIED_WINDOWS * (1 - chance), _STANDARD_ERRORS * error):
+            return Check(name, "passed", f"{found}.")
+        columns = listed(repr(feature.name) for feature in self._featurizer.features)
+        extent = "largely" if share.value > 0.5 else "partly"
+        return Check(name, "failed", f"It is {extent} a copy: {found}, in {columns}.")
+
+    def _changes(self, synthetic: FeatureMatrix) -> Check:
+        name, replayed = "replayed changes", []
+        for j, stretches in self._stretches.items():
+            column, runs = repr(self._featurizer.features[j].column.name), synthetic.runs(j)
+            if replay := find_replay(self._real.runs(j), runs):
+                steps = "step by step" if replay.span == 1 else f"over {replay.span} steps"
+                replayed.append(
+                    f"{column} ({steps}, they correlate at {replay.correlation:.2f}, "
+                    f"and at other shifts at {replay.elsewhere:.2f} at most)"
+                )
+            elif share := stretches.replayed_share(runs):
+                replayed.append(f"{column} (in {share:.0%} of its stretches of {stretches.length} steps)")
+        if replayed:
+            return Check(name, "failed", f"It replays the real series' changes in {listed(replayed)}.")
+        return Check(name, "passed", "No column follows the real changes more closely than their cycles explain.")

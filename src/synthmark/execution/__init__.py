@@ -1,0 +1,1 @@
+"""Runs tasks in child processes or on a cluster, and resumes them."""

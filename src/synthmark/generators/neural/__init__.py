@@ -1,0 +1,1 @@
+"""Methods that are torch networks, and their encodings."""

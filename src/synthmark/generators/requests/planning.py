@@ -1,0 +1,52 @@
+"""Which runs a sample is made of: how long each is, and which real run it takes after."""
+
+import numpy as np
+
+from synthmark.io.limits import MAX_CELLS
+from synthmark.kernels import checks
+from synthmark.schema.schema import Run, Schema
+
+
+def plan_runs(
+    schema: Schema, lengths: np.ndarray, n: int | None, entities: int | None, rng: np.random.Generator
+) -> list[Run]:
+    """Runs of n rows in all, or so many whole entities, each after one of those whose `lengths` are given."""
+    require_request(schema, n, entities)
+    if entities is not None:
+        require_room(schema, entities * lengths.mean())
+        return [Run(t, int(lengths[t])) for t in pick_templates(np.ones(len(lengths), int), entities, rng)]
+    n = int(schema.lengths.sum()) if n is None else int(n)
+    require_room(schema, n)
+    if len(schema.lengths) == 1 or n == 0:
+        return [Run(0, n)]
+    order = list(range(len(lengths))) if n == lengths.sum() else pick_templates(lengths, n, rng)
+    whole = [Run(t, int(lengths[t])) for t in order[:-1]]
+    return [*whole, Run(order[-1], n - sum(run.length for run in whole))]
+
+
+def require_request(schema: Schema, n: int | None, entities: int | None) -> None:
+    """Refuses a size that this data cannot have."""
+    if n is not None:
+        checks.whole(n, "n")
+    if entities is None:
+        return
+    if n is not None:
+        raise ValueError("give n or entities, not both")
+    if not schema.entity:
+        raise ValueError("the data has no entities; name their column with entity= (--entity) when fitting")
+    checks.whole(entities, "entities", 1)
+
+
+def require_room(schema: Schema, rows: float) -> None:
+    """Refuses a sample that passes the limit on cells."""
+    if rows * len(schema.columns) > MAX_CELLS:
+        raise ValueError(
+            f"{rows:,.0f} rows pass the limit of {MAX_CELLS:,} cells in one sample; draw several smaller ones"
+        )
+
+
+def pick_templates(sizes: np.ndarray, total: int, rng: np.random.Generator) -> list[int]:
+    """Real runs in random order, each once before any twice, until their sizes reach the total."""
+    rounds = np.tile(np.arange(len(sizes)), (-(-total // int(sizes.sum())), 1))
+    order = rng.permuted(rounds, axis=1).ravel()
+    return order[: np.searchsorted(np.cumsum(sizes[order]), total) + 1].tolist()

@@ -1,0 +1,250 @@
+"""One column given some features: a balanced tree of yes/no questions over the column's bins."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from synthmark.kernels._ext.boosting import TREE, bin_values, fit_question, logits
+from synthmark.kernels.checks import Floats
+from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.locks import cached_property
+from synthmark.runtime.threads import parallel_map
+
+FEATURE_BINS = 254
+ROWS_PER_QUESTION = 30_000
+_ROWS_FOR_LIMITS, _MARGIN = 20, 0.5
+
+
+class BoostingParameters(NamedTuple):
+    """`evidence` is the gain, in deviance and beyond chance, that a split must bring; boosting ends with none."""
+
+    bins: int
+    rounds: int
+    rate: float
+    evidence: float
+    min_rows: int
+
+
+class Feature(NamedTuple):
+    values: Floats
+    unordered: bool = False
+
+
+def feature_edges(feature: Feature) -> Floats:
+    """Midpoints between real values, so that none is stored. They are denser in the tails, and skip over heaps."""
+    values, counts = np.unique(feature.values[~np.isnan(feature.values)], return_counts=True)
+    most = FEATURE_BINS
+    if len(values) <= most:
+        cuts = np.arange(1, len(values))
+    elif feature.unordered:
+        cuts = np.arange(1, most)  # categories are numbered by frequency, so the rarest share a bin
+    else:
+        weights = np.cumsum(np.minimum(counts, np.quantile(counts, 0.9) + counts.sum() / most / 4))
+        even = np.linspace(0, 1, most + 1)[1:-1]
+        cuts = np.unique(np.searchsorted(weights, weights[-1] * (even + (1 - np.cos(np.pi * even)) / 2) / 2) + 1)
+        cuts = cuts[cuts < len(values)]
+    return values[cuts - 1] + (values[cuts] - values[cuts - 1]) / 2
+
+
+def binned(columns: Sequence[Floats], edges: Sequence[Floats], rows: int) -> np.ndarray:
+    codes = np.empty((rows, len(columns)), np.uint8)
+    for j, (x, cuts) in enumerate(zip(columns, edges, strict=True)):
+        bin_values(x, cuts, codes[:, j])
+    return codes
+
+
+@dataclass
+class NestedDichotomies:
+    """Question i parts two ranges of bins. branches[i] holds what follows no and yes: a question, or -1 - bin."""
+
+    bin_edges: Floats
+    branches: np.ndarray
+    biases: Floats
+    # A score below the first never meant yes in training, and one above the second never no. A series keeps to
+    # these, since over many steps even a tiny chance of the impossible comes up.
+    limits: Floats
+    tree_starts: np.ndarray
+    trees: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        bins: np.ndarray,
+        bin_edges: Floats,
+        codes: np.ndarray,
+        unordered: Sequence[bool],
+        boosting: BoostingParameters,
+        deadline: Deadline,
+        preferred: np.ndarray | None = None,
+    ) -> "NestedDichotomies":
+        """`preferred` gives, for each edge, the depth at which a question should part there."""
+        boosting = boosting._replace(
+            min_rows=min(boosting.min_rows, max(len(bins) // 50, 4))
+        )  # or a small table learns nothing
+        ranges = list(_halvings(bin_edges, preferred))
+        number = {(low, high): i for i, (low, _, high) in enumerate(ranges)}
+        branches = [[number.get(part, -1 - part[0]) for part in ((low, cut), (cut, high))] for low, cut, high in ranges]
+        biases = np.array(
+            [np.log((bin_edges[h] - bin_edges[c]) / (bin_edges[c] - bin_edges[lo])) for lo, c, h in ranges]
+        )
+        order = np.argsort(bins, kind="stable")
+        firsts = np.searchsorted(bins[order], np.arange(len(bin_edges)))
+        starts = np.r_[0, np.cumsum(codes.max(axis=0, initial=0).astype(np.intc) + 1)].astype(np.intc)
+        kinds = np.array(unordered, np.uint8)
+
+        limits = np.tile([-np.inf, np.inf], (len(ranges), 1))
+
+        def answer(i: int) -> np.ndarray:
+            low, cut, high = firsts[list(ranges[i])]
+            if (
+                not len(kinds)
+                or high - low < 2 * boosting.min_rows
+                or min(cut - low, high - cut) < 2
+                or deadline.expired
+            ):
+                return np.zeros(0, TREE)
+            picked = (
+                np.arange(low, high)
+                if high - low <= ROWS_PER_QUESTION
+                else np.linspace(low, high - 1, ROWS_PER_QUESTION).astype(np.intp)
+            )
+            yes = (picked >= cut).view(np.uint8)
+            settings = boosting.rate, boosting.evidence, boosting.min_rows, boosting.rounds
+            trees = fit_question(codes[order[picked]], yes, starts, kinds, biases[i], *settings)
+            if min(cut - low, high - cut) >= _ROWS_FOR_LIMITS:
+                scores = biases[i] + logits(trees, codes, order[picked])
+                limits[i] = scores[yes == 1].min() - _MARGIN, scores[yes == 0].max() + _MARGIN
+            return trees
+
+        answers = parallel_map(answer, range(len(ranges)))
+        tree_starts = np.r_[0, np.cumsum([len(trees) for trees in answers])].astype(np.intp)
+        return cls(
+            bin_edges,
+            np.array(branches, np.intp).reshape(-1, 2),
+            biases,
+            limits,
+            tree_starts,
+            np.concatenate([np.zeros(0, TREE), *answers]),
+        )
+
+    def check(self, features: int) -> None:
+        """Compiled code trusts these arrays, so a loaded model must prove that every index is in range."""
+        count, used = len(self.biases), self.trees["features"] if self.trees.dtype == TREE else np.array([-1])
+        follows = (self.branches > np.arange(count)[:, None]) | (self.branches < 0)
+        sound = (
+            self.branches.shape == (count, 2)
+            and self.limits.shape == (count, 2)
+            and len(self.bin_edges) == count + 2
+            and (follows & (self.branches < count) & (self.branches >= -1 - count)).all()
+            and len(self.tree_starts) == count + 1
+            and (np.diff(self.tree_starts, prepend=0, append=len(self.trees)) >= 0).all()
+            and ((used >= 0) & (used < features)).all()
+        )
+        if not sound:
+            raise ValueError("its trees are damaged")
+
+    def _logits(self, node: int, codes: np.ndarray, rows: np.ndarray) -> Floats:
+        return self.biases[node] + logits(self.trees[self.tree_starts[node] : self.tree_starts[node + 1]], codes, rows)
+
+    def draw(self, codes: np.ndarray, rng: np.random.Generator, calibrated: bool) -> Floats:
+        """A place for each row. Calibrated, every question is answered yes at its training rate, to within a row."""
+        places, waiting = np.empty(len(codes)), [(0 if len(self.biases) else -1, rng.permutation(len(codes)))]
+        while waiting:
+            node, rows = waiting.pop()
+            if node < 0:
+                low, high = self.bin_edges[-1 - node], self.bin_edges[-node]
+                spread = (rng.permutation(len(rows)) + rng.random(len(rows))) / max(len(rows), 1)
+                places[rows] = low + (high - low) * spread
+            elif len(rows):
+                scores = self._logits(node, codes, rows)
+                chances = (
+                    _at_rate(scores, expit(self.biases[node])) if calibrated and len(rows) >= 20 else expit(scores)
+                )
+                yes = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0) > 0  # systematic sampling
+                waiting += [(self.branches[node, 0], rows[~yes]), (self.branches[node, 1], rows[yes])]
+        return places
+
+    def draw_within(
+        self, codes: np.ndarray, low: Floats, high: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """A place between each row's bounds, and the chance that a free draw would have fallen there."""
+        places, total, rows = (low + high) / 2, np.zeros(len(codes)), np.arange(len(codes))
+        waiting = [(0 if len(self.biases) else -1, np.ones(len(codes)))]
+        while waiting:
+            node, chances = waiting.pop()
+            first, last = self._spans[node] if node >= 0 else self.bin_edges[[-1 - node, -node]]
+            start, stop = np.maximum(low, first), np.minimum(high, last)
+            if not (start < stop).any():
+                continue
+            if node >= 0:
+                yes = expit(self._logits(node, codes, rows))
+                waiting += [(self.branches[node, 0], chances * (1 - yes)), (self.branches[node, 1], chances * yes)]
+            else:
+                weights = chances * np.maximum(stop - start, 0) / (last - first)
+                total += weights
+                taken = rng.random(len(rows)) * total < weights  # a reservoir of one
+                places[taken] = (start + (stop - start) * rng.random(len(rows)))[taken]
+        return places, total
+
+    @cached_property
+    def _spans(self) -> Floats:
+        spans = np.zeros((len(self.biases), 2))
+        for node in reversed(range(len(spans))):
+            no, yes = self.branches[node]
+            spans[node] = (
+                spans[no, 0] if no >= 0 else self.bin_edges[-1 - no],
+                spans[yes, 1] if yes >= 0 else self.bin_edges[-yes],
+            )
+        return spans
+
+
+def _halvings(edges: Floats, preferred: np.ndarray | None) -> Iterator[tuple[int, int, int]]:
+    """(low, cut, high) in bins, parents first. A cut parts its range's rows as evenly as it can."""
+    waiting = [(0, len(edges) - 1)]
+    for low, high in waiting:
+        if high - low > 1:
+            cost = (
+                np.abs(edges[low + 1 : high] - (edges[low] + edges[high]) / 2)
+                if preferred is None
+                else preferred[low + 1 : high]
+            )
+            cut = low + 1 + int(cost.argmin())
+            yield low, cut, high
+            waiting += [(low, cut), (cut, high)]
+
+
+def _at_rate(scores: Floats, rate: float) -> Floats:
+    """Chances from the scores, all shifted alike so that their mean is the rate."""
+    odds = np.exp(np.clip(scores, -30, 30))
+    for _ in range(6):
+        chances = odds / (1 + odds)
+        excess = chances.sum() - rate * len(odds)
+        if abs(excess) < 0.2:
+            break
+        odds *= np.exp(-np.clip(excess / (np.sum(chances * (1 - chances)) + 1e-9), -0.5, 0.5))
+    return chances
+
+
+def group_categories(x: Floats, likeness: Iterable[Floats]) -> tuple[Floats, np.ndarray, np.ndarray]:
+    """Orders categories so that halving them keeps similar ones together, by their rows' mean `likeness`.
+
+    Returns the categories, their counts, and the depth of the cut at each edge between them.
+    """
+    values, codes, counts = np.unique(x, return_inverse=True, return_counts=True)
+    sums = [np.bincount(codes, column - column.mean()) for column in likeness]
+    means = np.column_stack([np.zeros(len(values)), *sums]) / (counts[:, None] + 3)
+    order, depths, waiting = np.arange(len(values)), np.zeros(len(values) + 1), [(0, len(values), 0)]
+    for low, high, depth in waiting:
+        if high - low > 1:
+            members = order[low:high]
+            if high - low > 2:
+                centred = means[members] - np.average(means[members], axis=0, weights=counts[members])
+                axis = np.linalg.eigh(np.einsum("ci,c,cj->ij", centred, counts[members], centred))[1][:, -1]
+                order[low:high] = members = members[np.argsort(centred @ axis, kind="stable")]
+            cut = low + 1 + int(np.abs(np.cumsum(counts[members])[:-1] - counts[members].sum() / 2).argmin())
+            depths[cut] = depth
+            waiting += [(low, cut, depth + 1), (cut, high, depth + 1)]
+    return values[order], counts[order], depths

@@ -1,1 +1,0 @@
-"""run(tasks, executor), and evaluate() and compare() on top of it."""

@@ -1,6 +1,0 @@
-"""The privacy verdict: checks for copies, real identifiers and replays, and attacks that need a holdout."""
-
-from synthmark.harness.privacy.audit import QUICK, Audit
-from synthmark.harness.privacy.verdict import PrivacyVerdict, over_splits
-
-__all__ = ["QUICK", "Audit", "PrivacyVerdict", "over_splits"]

@@ -1,0 +1,153 @@
+"""Timestamps for a synthetic series, at the real spacing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from synthmark.kernels.checks import Floats
+from synthmark.schema.columns import Column
+
+DAY = 86_400.0
+_MONTH = 30.436875 * DAY
+
+
+@dataclass
+class Clock:
+    """Each run has its own start and step, in the time column's encoded units."""
+
+    starts: Floats
+    steps: Floats
+    first_rows: np.ndarray  # each run's first row, counted within its timestamp
+    rows_per_stamp: int  # 24 for hourly rows that carry only a date
+    calendar: str | None  # "day", "weekday", "month" or "month end": steps of unequal length
+
+    @classmethod
+    def fit(cls, column: Column, runs: list[Floats]) -> "Clock":
+        distinct = [np.unique(run, return_counts=True) for run in runs]
+        gaps = [np.diff(stamps) for stamps, _ in distinct]
+        pooled = np.concatenate(gaps)
+        usual = _typical(pooled) if len(pooled) else column.tick / 1e9 if column.role == "time" else 1.0
+        repeat = int(np.median(np.concatenate([counts for _, counts in distinct])))
+        return cls(
+            starts=np.array([run[0] for run in runs]),
+            steps=np.array([_typical(gap) if len(gap) else usual for gap in gaps]),
+            first_rows=np.array([max(repeat - counts[0], 0) for _, counts in distinct]),
+            rows_per_stamp=repeat,
+            calendar=_calendar(column, np.concatenate(runs), usual),
+        )
+
+    def positions(self, run: int, n: int) -> np.ndarray:
+        """Each row's place among the rows that share its timestamp."""
+        return (self.first_rows[run] + np.arange(n)) % self.rows_per_stamp
+
+    def stamps(self, column: Column, run: int, n: int) -> Floats:
+        count = (self.first_rows[run] + np.arange(n)) // self.rows_per_stamp
+        if self.calendar is None:
+            return self.starts[run] + self.steps[run] * count
+        first = wall_times(column, self.starts[run : run + 1])[0]
+        day = first.astype("M8[D]")
+        if self.calendar == "day":
+            days = day + count * round(self.steps[run] / DAY)
+        elif self.calendar == "weekday":
+            days = np.busday_offset(day, count, roll="forward")
+        else:
+            months = day.astype("M8[M]") + count * round(self.steps[run] / _MONTH)
+            last = (months + 1).astype("M8[D]") - 1
+            same_day = months.astype("M8[D]") + (day - day.astype("M8[M]"))
+            days = last if self.calendar == "month end" else np.minimum(same_day, last)
+        if n and days[-1] > np.datetime64("2262-01-01"):
+            raise ValueError(
+                f"column {column.name!r} would pass the year 2262, where timestamps end; ask for fewer rows"
+            )
+        return column.encode(pd.Series(days + (first - day)))
+
+
+def wall_times(column: Column, values: Floats) -> np.ndarray:
+    """Encoded times as a local clock shows them, to the microsecond."""
+    times = column.to_times(np.round(values * 1e6).astype(np.int64) * 1000 + column.origin)
+    return (times.dt.tz_localize(None) if column.zone else times).to_numpy()
+
+
+def unwound(column: Column, stamps: Floats) -> Floats:
+    """Local times in the order logged, with an hour added after each autumn clock change, so that they sort rightly."""
+    steps = np.diff(stamps)
+    if column.is_duration and len(steps) and stamps.max() + column.origin / 1e9 < DAY:
+        next_day = steps < -3600  # a time of day that steps back this far, and so seldom, has passed midnight
+        return stamps + DAY * np.cumsum(np.r_[False, next_day]) if next_day.mean() <= 0.01 else stamps
+    if column.role != "time" or column.zone or len(steps) < 2 or not 0 < (usual := _typical(steps)) < 3600:
+        return stamps
+    # A late message also steps back, but time then jumps forward again.
+    is_change = (np.abs(steps + 3600 - usual) <= usual / 2) & (np.r_[steps[1:], usual] < 1.5 * usual)
+    return stamps + 3600 * np.cumsum(np.r_[False, is_change])
+
+
+def _typical(gaps: Floats) -> float:
+    return float(np.quantile(gaps, 0.5, method="lower"))
+
+
+def _calendar(column: Column, stamps: Floats, step: float) -> str | None:
+    if column.role != "time" or column.is_duration or step < 23 * 3600:
+        return None
+    days = wall_times(column, stamps).astype("M8[D]")
+    if step >= 28 * DAY:
+        if ((days + 1).astype("M8[M]") != days.astype("M8[M]")).all():
+            return "month end"
+        if np.ptp(days - days.astype("M8[M]")) <= np.timedelta64(3, "D") and len(days) > 2:
+            return "month"
+    if abs(step / DAY - round(step / DAY)) > 0.05:
+        return None
+    if round(step / DAY) == 1 and np.is_busday(days).all() and np.ptp(days) >= np.timedelta64(7, "D"):
+        return "weekday"
+    return "day" if column.zone and np.ptp(wall_times(column, stamps) - days) == np.timedelta64(0) else None
+
+
+def weekday_of(days: Floats) -> Floats:
+    """Of days since 1970. Monday is 0."""
+    return (days + 3) % 7
+
+
+def season_of(days: Floats) -> Floats:
+    """The day of the year, from 0."""
+    return _within_year(days, "D")
+
+
+def month_of(days: Floats) -> Floats:
+    """January is 0."""
+    return _within_year(days, "M")
+
+
+def _within_year(days: Floats, unit: str) -> Floats:
+    dates = np.nan_to_num(days).astype(np.int64).view("M8[D]").astype(f"M8[{unit}]")
+    return np.where(np.isnan(days), np.nan, (dates - dates.astype("M8[Y]")).astype(np.int64))
+
+
+def calendar_parts(column: Column, values: Floats) -> dict[str, Floats]:
+    """The local hour, minute, weekday and season of encoded times."""
+    days, clock = np.divmod(wall_seconds(column, values), DAY)
+    return {"hour": clock / 3600, "minute": clock / 60 % 60, "weekday": weekday_of(days), "season": season_of(days)}
+
+
+def row_times(clock: Clock, stamps: Floats, lengths: np.ndarray) -> Floats:
+    """A time for each row, where several share a timestamp: hourly rows that carry only a date get their hour."""
+    if clock.rows_per_stamp == 1:
+        return stamps
+    rows = np.arange(len(stamps))
+    opens = np.diff(stamps, prepend=np.nan) != 0
+    opens[np.cumsum(lengths)[:-1]] = True
+    first = np.maximum.accumulate(np.where(opens, rows, 0))
+    place = rows - first
+    # A run may begin late in its first timestamp.
+    late = np.isin(first, np.cumsum(lengths) - lengths)
+    place += late * np.maximum(clock.rows_per_stamp - np.bincount(first)[first], 0)
+    return stamps + np.minimum(place / clock.rows_per_stamp, 1) * np.median(clock.steps)
+
+
+def wall_seconds(column: Column, values: Floats) -> Floats:
+    """Encoded times as seconds since 1970 on the local clock."""
+    absent = np.isnan(values)
+    return np.where(absent, np.nan, wall_times(column, np.where(absent, 0, values)).view(np.int64) / 1e9)
+
+
+def from_wall_seconds(column: Column, seconds: Floats) -> Floats:
+    return column.encode(pd.Series(pd.to_datetime(np.round(seconds * 1e6), unit="us")))

@@ -1,0 +1,1 @@
+"""What may be released: labels, ranges and numbers that enough subjects share."""

@@ -1,0 +1,1 @@
+"""Which columns name subjects, and whose rows these are."""

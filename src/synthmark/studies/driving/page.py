@@ -1,0 +1,89 @@
+"""The page of `synthmark reproduce driving`: the paper's Tables 14, 17 and 18, and Figures 10 to 17."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from synthmark.report.drawing import colour, grid, legend_above
+from synthmark.report.figures import clouds, losses
+from synthmark.report.page import Record, Section, Table, beside, figure_text, with_spread
+from synthmark.studies.driving.risk import LEVELS
+
+_CONTROLS = ("bootstrap", "shuffle", "independent")
+
+
+def summary(record: Record) -> Table:
+    rows = []
+    for name, row in record["methods"].items():
+        paper = record["published"].get(name, {})
+        auc = record["methods"].get("trees", {}).get("real_auc") if name == "real" else row.get("detector_auc")
+        rows.append(
+            [
+                name,
+                *(
+                    beside(with_spread(row[s], 3), paper.get(s), 3)
+                    for s in ("discriminative", "predictive", "accuracy")
+                ),
+                *(figure_text(value, 2) for value in (auc, row.get("copy_share"), row["fit_seconds"])),
+            ]
+        )
+    styles = {i: "muted" if row[0] in _CONTROLS else "reference" * (row[0] == "real") for i, row in enumerate(rows)}
+    return Table(
+        ["Method", "Discriminative", "Predictive", "MLP accuracy", "Detector AUC", "Copies", "Fit s"], rows, styles
+    )
+
+
+def sections(record: Record) -> Iterator[Section]:
+    how = (
+        f"Means and standard deviations over {record['settings']['seeds']} seeds, with the paper's figures in "
+        "brackets. "
+        "The first three follow the paper: fitted on all the data and scored against it, so a copy wins. The detector "
+        "and the copies come from one more fit, on half the blocks, whose joined series faces the other half. "
+        '"On blocks" is fitted on stretches of 48 steps, as the GANs are on windows.'
+    )
+    yield Section("Tables 14 and 18: the scores", how, summary(record))
+    for number, kind, title in ((10, "pca", "PCA"), (11, "tsne", "t-SNE")):
+        how = "Each point is a window; real ones are black. As in the paper, each panel is a fit of its own."
+        sides = {label: found[kind] for label, found in record["maps"].items()}
+        yield Section(f"Figure {number}: {title} as training goes on", how, figure=clouds(sides, 3))
+    yield Section("Training losses", "Of the first seed.", figure=losses(record["losses"]))
+    shown = {name: row for name, row in record["methods"].items() if name not in _CONTROLS}
+    yield Section("Figure 13: the elbow", "The paper takes the bend at four clusters.", figure=_elbow(shown))
+    rows = [
+        [
+            name,
+            *map(
+                beside,
+                (f"{share:.1f}" for share in row["shares"]),
+                record["published_shares"].get(name, [None] * 4),
+                [1] * 4,
+            ),
+        ]
+        for name, row in shown.items()
+    ]
+    how = "k-means on each data set's own standardised speed and accidents. The paper's first run is in brackets."
+    yield Section(
+        "Table 17 and Figures 16 and 17: risk levels", how, Table(["Percent", *LEVELS], rows), _clusters(shown)
+    )
+
+
+def _elbow(methods: Record) -> Figure:
+    figure, (panel,) = grid(1, 1, 2.8)
+    for i, (name, row) in enumerate(methods.items()):
+        panel.plot(range(1, len(row["inertias"]) + 1), row["inertias"], marker=".", color=colour(i), label=name)
+    panel.set(xlabel="clusters", ylabel="share of the variance left")
+    panel.legend()
+    return figure
+
+
+def _clusters(methods: Record) -> Figure:
+    figure, axes = grid(len(methods), 5, 2.4, sharex=True, sharey=True)
+    for panel, (name, row) in zip(axes, methods.items(), strict=True):
+        speed, accidents, level = np.array(row["clusters"]).T
+        for i, label in enumerate(LEVELS):
+            panel.scatter(speed[level == i], accidents[level == i], s=6, color=colour(i + 1), label=label)
+        panel.set(title=name, xlabel="speed")
+    axes[0].set_ylabel("accidents on site")
+    legend_above(figure, axes[0])
+    return figure

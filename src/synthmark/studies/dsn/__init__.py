@@ -1,0 +1,1 @@
+"""The dynamic separation network."""

@@ -1,0 +1,1 @@
+"""Synthetic calls for a fire service."""

@@ -1,0 +1,76 @@
+"""The data of the driving and battery studies: public files, or seeded simulations in their place."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from synthmark.io.files import read
+from synthmark.kernels import simulate_arima
+from synthmark.schema.layout import find_column
+from synthmark.studies.datasets import SIMULATION, first_file
+
+RISK_COLUMNS = ["speed", "accidents_onsite"]
+_BATTERY_FILES = ("battery_nasa_b0005.parquet", "battery_nasa_b0025_28.parquet")
+
+
+def driving_events(path: Path | None) -> tuple[pd.DataFrame, str]:
+    """The numeric columns in time order, with accidents last and gaps filled from the row before, as in the paper."""
+    file = first_file(path, ["driving_events.csv"])
+    if file is None:
+        return _simulated_drive(), SIMULATION
+    frame = read(file).select_dtypes("number").dropna(axis=1, how="all").ffill().bfill()
+    frame = frame.rename(columns={find_column(frame, name, "the study's column"): name for name in RISK_COLUMNS})
+    if len(frame) < 200:
+        raise ValueError(f"the driving study needs 200 rows, and {file} has {len(frame)}")
+    return frame[[*frame.columns.drop(RISK_COLUMNS[1]), RISK_COLUMNS[1]]], file.name
+
+
+def discharges(path: Path | None) -> tuple[dict[str, pd.DataFrame], str]:
+    """By cell: `discharge`, and the numeric columns that change within one, without the clock."""
+    if path is None:
+        frames, source = [_simulated_cells()], SIMULATION
+    else:
+        first_file(path, _BATTERY_FILES)
+        files = [path] if path.is_file() else [path / name for name in _BATTERY_FILES if (path / name).exists()]
+        frames, source = [read(file) for file in files], ", ".join(file.name for file in files)
+    cells: dict[str, pd.DataFrame] = {}
+    for raw in frames:
+        frame = raw.rename(columns=lambda name: str(name).strip().lower())
+        frame = frame.assign(
+            cell=frame.get("cell", "cell"), discharge=frame[find_column(frame, "discharge", "the study's column")]
+        )
+        numbers = frame.select_dtypes("number").drop(columns=["cell", "discharge", "time"], errors="ignore")
+        changing = numbers.columns[numbers.groupby([frame["cell"], frame["discharge"]]).nunique().max() > 1]
+        cells |= {str(name): rows[["discharge", *changing]].dropna() for name, rows in frame.groupby("cell")}
+    return cells, source
+
+
+def _simulated_drive(n: int = 1500) -> pd.DataFrame:
+    pace, turn, road = simulate_arima(n, ar=[1.6, -0.62], paths=3, random_state=0) / 10
+    speed = np.clip(50 + 30 * pace, 0, 95).round()
+    return pd.DataFrame(
+        {
+            "steering_angle": (900 * turn / (10 + speed)).round(1),
+            "speed": speed,
+            "rpm": (700 + 55 * (speed % 25) + 18 * speed).round(),
+            "acceleration": np.gradient(speed / 3.6).round(2),
+            "latitude": (-0.33 + speed.cumsum() / 4e5).round(5),
+            "accidents_onsite": np.exp(1 + road - speed / 100).round(),
+        }
+    )
+
+
+def _simulated_cells() -> pd.DataFrame:
+    rng, curves = np.random.default_rng(0), []
+    for cell, amps in (("A", 2), ("B", 3)):
+        for discharge in range(30):
+            used = np.linspace(0, 1, 400 // amps - discharge)
+            noise = rng.normal(size=(3, len(used)))
+            columns = {
+                "voltage": 4.2 - 0.08 * amps - 0.5 * used - 0.8 * used**12 + 0.003 * noise[0],
+                "current": 0.002 * noise[1] - amps,
+                "temperature": 24 + amps * (5 + discharge / 30) * used**1.3 + 0.03 * noise[2],
+            }
+            curves.append(pd.DataFrame(columns).round(4).assign(cell=cell, discharge=discharge))
+    return pd.concat(curves, ignore_index=True)

@@ -1,0 +1,68 @@
+"""Tasks that fit a series method and score its windows, as the driving and battery papers do."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synthmark import metrics
+from synthmark.evaluation.folds import split_in_half
+from synthmark.evaluation.trials import Trial, run_trial
+from synthmark.generators.base import Generator
+from synthmark.kernels.checks import Floats
+from synthmark.runtime.threads import parallel_map
+from synthmark.schema import splits
+from synthmark.schema.inference import prepare
+from synthmark.schema.schema import Run
+
+Maker = Callable[..., Generator]
+
+
+def real_windows(frame: pd.DataFrame, layout: dict[str, Any]) -> Floats:
+    data = prepare(frame, **layout)
+    starts = splits.window_starts(data.lengths, splits.WINDOW)
+    if len(starts) < 10:
+        raise ValueError(f"the study needs ten windows of {splits.WINDOW} steps, and the data has {len(starts)}")
+    return data.schema.numbers(data.values, list(map(Run, range(len(data.lengths)), data.lengths)))[
+        starts[:, None] + np.arange(splits.WINDOW)
+    ]
+
+
+def draw_windows(make: Maker, frame: pd.DataFrame, layout: dict[str, Any], seed: int, count: int) -> Trial:
+    return run_trial(make, frame, layout, seed, [{"n": count, "length": splits.WINDOW}])
+
+
+def published_scores(real: Floats, synthetic: Floats, predictor_steps: int, seed: int, device: str) -> dict[str, float]:
+    return {
+        "discriminative": metrics.discriminative_score(real, synthetic, seed=seed, device=device),
+        "predictive": metrics.predictive_score(real, synthetic, iterations=predictor_steps, seed=seed, device=device),
+    }
+
+
+def strict_scores(make: Maker, frame: pd.DataFrame, seed: int) -> dict[str, float]:
+    """From a fit on half of the series' blocks, against the other half."""
+    fold = split_in_half(frame, prepare(frame, "series", min_subjects=1), None, seed, 0)
+    scorer, wanted = fold.scorer, ("detector_auc", "copy_share")
+    fake = scorer.featurizer.view(run_trial(make, fold.frame, fold.layout, seed).samples[0])
+    scores = scorer.score(fake, [measure for measure in scorer.measures.strict() if measure.names[0] in wanted])
+    return {name: scores[name].value for name in wanted} | {"real_auc": scores["detector_auc"].reference}
+
+
+def window_maps(real: Floats, synthetic: Floats, points: int, seeds: Sequence[int]) -> list[dict[str, list[Floats]]]:
+    """For each seed, PCA and t-SNE maps of so many windows a side.
+
+    As in TimeGAN's paper, a window is the mean of its features, each scaled to 0..1, at every step.
+    """
+    from threadpoolctl import threadpool_limits
+
+    low, spans = real.min(axis=(0, 1)), np.ptp(real, axis=(0, 1))
+
+    def maps(seed: int) -> dict[str, list[Floats]]:
+        rng = np.random.default_rng(seed)
+        sides = [side[splits.at_most(len(side), points, rng)] for side in (real, synthetic)]
+        first, second = (((side - low) / np.where(spans > 0, spans, 1)).mean(axis=2) for side in sides)
+        with threadpool_limits(1, "openmp"):  # maps this small gain more from running side by side
+            return {"pca": metrics.pca_map(first, second), "tsne": metrics.tsne_map(first, second, seed)}
+
+    return parallel_map(maps, seeds)
