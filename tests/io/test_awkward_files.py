@@ -101,7 +101,7 @@ def test_date_spellings(spelling, tmp_path):
 
 
 def test_an_unknown_spelling_is_not_taken_for_an_identifier(tmp_path):
-    with pytest.raises(ValueError, match="'when' holds times in an unknown spelling"):
+    with pytest.raises(ValueError, match="'when' holds times in an unknown format"):
         read(tmp_path, LOG.to_csv(index=False, date_format="%d. Okt %Y %H:%M"))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from tests.stored.make import behaviour
 
 HERE = Path(__file__).parent
 MODELS, RESULTS = (sorted(HERE.glob(f"format_*/*.{ending}")) for ending in ("synth", "json"))
-NEWEST = HERE / f"format_{model_file.VERSION}"
+NEWEST = max(HERE.glob("format_*"))
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -59,7 +60,7 @@ def test_damaged_foreign_and_newer_files(source, tmp_path):
             return (tmp_path / "ran").touch, ()
 
     changes = {
-        "upgrade it": lambda name, content: content.replace(b'"version": 1,', b'"version": 99,'),
+        "upgrade it": lambda name, content: re.sub(rb'"version": \d+,', b'"version": 99,', content),
         "not a whole": lambda name, content: as_npy(np.array([Trap()])) if name == "0.npy" else content,
         "not a sound": lambda name, content: content.replace(b'"model":', b'"other":'),
     }

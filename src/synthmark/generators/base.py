@@ -283,7 +283,7 @@ class Generator:
                 "options": options,
                 "schema": schema.to_state(),
                 "relations": asdict(self._relations),
-                "census": self._counts.to_state(),
+                "counts": self._counts.to_state(),
                 "model": self._state() if schema.modelled else None,
             },
             path,
@@ -292,7 +292,7 @@ class Generator:
     def restore(self, state: dict[str, Any]) -> Self:
         self.schema_ = self._schema = Schema.from_state(state["schema"])
         self._stream, self._relations = rng_from(None), Relations.from_state(state["relations"])
-        self._counts = TableCounts.from_state(state["census"])
+        self._counts = TableCounts.from_state(state["counts"])
         if self._schema.modelled:
             self._restore(state["model"])
         return self

@@ -104,12 +104,12 @@ def parse_dates(
     if dayfirst is None and not re.match(r"\d{4}", standard[0]):
         readings.append(_UNAMBIGUOUS + _MONTH_FIRST)
     attempts = [_parse(standard, patterns) for patterns in readings]
-    stamps, spelling = max(attempts, key=lambda attempt: attempt[0].count())
-    if not spelling:
+    stamps, time_format = max(attempts, key=lambda attempt: attempt[0].count())
+    if not time_format:
         return None
     if stamps.hasnans:
         unread = standard[stamps.isna()].iloc[0]
-        if re.search(_FAR_YEAR, unread) and _spelling_of(unread, readings[0]):
+        if re.search(_FAR_YEAR, unread) and _format_of(unread, readings[0]):
             raise ValueError(
                 f"column {texts.name!r} has dates outside the years 1678 to 2261, such as {unread!r}; "
                 "if that means no value, name it with missing= (--missing)"
@@ -122,16 +122,16 @@ def parse_dates(
             f"the dates in column {texts.name!r}, such as {distinct[0]!r}, could be day-first or month-first; "
             "say which when reading them, with dayfirst=True or False (--day-first or --month-first)"
         )
-    if "%y" in spelling:
+    if "%y" in time_format:
         stamps = _in_century(stamps, first_year or _first_year(stamps))
     if _QUARTER.match(distinct[0]):
-        spelling = re.sub(r"\d{4}", "%Y", re.sub(r"Q\d", "Q%q", distinct[0]))
-    return pd.Series(stamps.array.take(codes, allow_fill=True), texts.index, name=texts.name), spelling
+        time_format = re.sub(r"\d{4}", "%Y", re.sub(r"Q\d", "Q%q", distinct[0]))
+    return pd.Series(stamps.array.take(codes, allow_fill=True), texts.index, name=texts.name), time_format
 
 
-def format_dates(stamps: pd.Series, spelling: str) -> pd.Series:
+def format_dates(stamps: pd.Series, time_format: str) -> pd.Series:
     """As text, in a format that `parse_dates` gave."""
-    return (stamps.dt.to_period("Q") if "%q" in spelling else stamps).dt.strftime(spelling)
+    return (stamps.dt.to_period("Q") if "%q" in time_format else stamps).dt.strftime(time_format)
 
 
 def refuse_unread_times(texts: pd.Series) -> None:
@@ -139,7 +139,7 @@ def refuse_unread_times(texts: pd.Series) -> None:
     probe = _probe(texts)
     if probe and all(map(_is_a_time, probe)) and not are_labels(texts.nunique(), texts.count()):
         raise ValueError(
-            f"column {texts.name!r} holds times in an unknown spelling, such as {probe[0]!r}; write "
+            f"column {texts.name!r} holds times in an unknown format, such as {probe[0]!r}; write "
             "them as 2024-12-31 23:59+01:00, and durations as 0:45:12"
         )
 
@@ -190,31 +190,31 @@ def _standardized(texts: pd.Series, probe: list[str]) -> pd.Series:
 def _parse(texts: pd.Series, patterns: list[str]) -> tuple[pd.Series, str]:
     """Reads each format in turn: spreadsheets drop the seconds, or the time at midnight."""
     parts: list[pd.Series] = []
-    spellings, left = [], texts
+    formats, left = [], texts
     for _ in range(_MAX_FORMATS):
         if left.empty:
             break
         first = left.iloc[0]
-        spelling = _spelling_of(first, patterns)
-        if spelling is None:
+        time_format = _format_of(first, patterns)
+        if time_format is None:
             left = left.iloc[1:]
             continue
-        zoned = spelling.endswith("%z")
-        spellings.append(spelling)
+        zoned = time_format.endswith("%z")
+        formats.append(time_format)
         if re.search(_OPEN_END, first):  # past the end of nanosecond timestamps
-            end = datetime.strptime(_to_microseconds(first), spelling).replace(tzinfo=None)
+            end = datetime.strptime(_to_microseconds(first), time_format).replace(tzinfo=None)
             part = pd.Series(end, left.index[:1], "M8[us]")
             part = part.dt.tz_localize("UTC") if zoned else part
         else:
-            part = pd.to_datetime(left, format=spelling, errors="coerce", utc=zoned).dropna()
+            part = pd.to_datetime(left, format=time_format, errors="coerce", utc=zoned).dropna()
         left = left.drop(left.index[:1].union(part.index))
         if not part.empty and (not parts or part.dt.tz == parts[0].dt.tz):
             parts.append(part)
     if not parts:
-        return pd.Series(pd.NaT, texts.index), spellings[0] if spellings else ""
+        return pd.Series(pd.NaT, texts.index), formats[0] if formats else ""
     if any(part.dt.unit == "us" for part in parts):
         parts = [part.dt.as_unit("us") for part in parts]
-    return pd.concat(parts).reindex(texts.index), spellings[0]
+    return pd.concat(parts).reindex(texts.index), formats[0]
 
 
 def _first_year(stamps: pd.Series) -> int:
@@ -237,15 +237,15 @@ def _in_century(stamps: pd.Series, first_year: int) -> pd.Series:
     return stamps
 
 
-def _spelling_of(text: str, patterns: list[str]) -> str | None:
+def _format_of(text: str, patterns: list[str]) -> str | None:
     text = _to_microseconds(text)
     for start in (
         opening + pattern for opening in _OPENINGS[: 1 if text[:3].isdecimal() else None] for pattern in patterns
     ):
         if _misfit(text, start).startswith(("fits", "unconverted")):
             times = [""] if "%H" in start else _TIMES
-            if spelling := next((start + time for time in times if _misfit(text, start + time) == "fits"), None):
-                return spelling
+            if time_format := next((start + time for time in times if _misfit(text, start + time) == "fits"), None):
+                return time_format
     return None
 
 
@@ -254,10 +254,10 @@ def _to_microseconds(text: str) -> str:
     return re.sub(r"(\.\d{6})\d+", r"\1", text)
 
 
-def _misfit(text: str, spelling: str) -> str:
-    """strptime's complaint, or "fits". It says "unconverted data remains" where the spelling fits only the start."""
+def _misfit(text: str, time_format: str) -> str:
+    """strptime's complaint, or "fits". It says "unconverted data remains" where the format fits only the start."""
     try:
-        datetime.strptime(text, spelling)
+        datetime.strptime(text, time_format)
     except (ValueError, re.error) as error:
         return str(error)
     return "fits"

@@ -27,8 +27,8 @@ def looks_like_a_duration(text: str) -> bool:
     return _ANY.fullmatch(text) is not None and re.search(_SURELY_A_DURATION, text) is not None
 
 
-def is_time_of_day(spelling: str | None) -> bool:
-    return spelling in _TIMES_OF_DAY
+def is_time_of_day(time_format: str | None) -> bool:
+    return time_format in _TIMES_OF_DAY
 
 
 def parse_durations(texts: pd.Series) -> tuple[pd.Series, str] | None:
@@ -38,21 +38,21 @@ def parse_durations(texts: pd.Series) -> tuple[pd.Series, str] | None:
         return None
     codes, uniques = pd.factorize(texts)
     distinct = pd.Series(uniques, dtype=object)
-    spelling = next((name for name, fits in _TIMES_OF_DAY.items() if distinct.str.fullmatch(fits).all()), "")
-    if spelling:
-        durations = _since_midnight(distinct.str.replace(".", ":") if spelling == "%H.%M.%S" else distinct)
+    time_format = next((name for name, fits in _TIMES_OF_DAY.items() if distinct.str.fullmatch(fits).all()), "")
+    if time_format:
+        durations = _since_midnight(distinct.str.replace(".", ":") if time_format == "%H.%M.%S" else distinct)
     elif distinct.str.fullmatch(_DURATION).all() and any(map(looks_like_a_duration, distinct)):
         durations = pd.to_timedelta(distinct)
     else:
         return None
-    return pd.Series(durations.array.take(codes, allow_fill=True), texts.index, name=texts.name), spelling
+    return pd.Series(durations.array.take(codes, allow_fill=True), texts.index, name=texts.name), time_format
 
 
-def format_durations(durations: pd.Series, spelling: str) -> pd.Series:
+def format_durations(durations: pd.Series, time_format: str) -> pd.Series:
     """As text, in a format that `parse_durations` gave."""
-    if not spelling:
+    if not time_format:
         return durations.map(str, na_action="ignore")
-    return (pd.Timestamp(0) + durations).dt.strftime(spelling)
+    return (pd.Timestamp(0) + durations).dt.strftime(time_format)
 
 
 def _since_midnight(texts: pd.Series) -> pd.Series:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from synthmark.io.files import FilePath, replacing
+from synthmark.io.migrations import migrate
 
 FORMAT = "synthmark model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**31
 _DOCUMENT = "model.json"
 
@@ -78,7 +79,18 @@ def load_state(path: FilePath) -> dict[str, Any]:
         raise ValueError(
             f"{path} has format version {state['version']}, and this synthmark reads up to {VERSION}; upgrade it"
         )
-    return state
+    try:
+        return migrate(state)
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        raise ValueError(f"{path} is not a sound synthmark model: it lacks or misstates {error}") from None
+
+
+def stored(source: object, keys: str) -> dict[str, Any]:
+    """The attributes that the file holds, named with spaces between them.
+
+    They are listed, so that the format changes only on purpose: with a new version, and a migration.
+    """
+    return {key: getattr(source, key) for key in keys.split()}
 
 
 def pack(pieces: Sequence[np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,10 +1,12 @@
 """Timestamps for a synthetic series, at the real spacing."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from synthmark.io.model_file import stored
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
 
@@ -36,6 +38,9 @@ class Clock:
             rows_per_stamp=repeat,
             calendar=_calendar(column, np.concatenate(runs), usual),
         )
+
+    def to_state(self) -> dict[str, Any]:
+        return stored(self, "starts steps first_rows rows_per_stamp calendar")
 
     def positions(self, run: int, n: int) -> np.ndarray:
         """Each row's place among the rows that share its timestamp."""

@@ -12,6 +12,7 @@ from synthmark.io.dates import MANY_VALUES, format_dates, open_ends, parse_dates
 from synthmark.io.dtypes import Cast, dtype_name, from_plain, minus, to_plain, whole_numbers, zone_name
 from synthmark.io.durations import format_durations, parse_durations
 from synthmark.io.limits import EXACT_INTEGERS, MAX_CATEGORIES
+from synthmark.io.model_file import stored
 from synthmark.io.numerals import refuse_unread_numbers
 from synthmark.kernels.checks import Floats
 
@@ -40,7 +41,7 @@ class Column:
     origin: int = 0  # nanoseconds for a time; where stand-ins are numbers, the first one
     tick: int = 1  # a time's resolution, in nanoseconds
     zone: str | None = None
-    spelling: str | None = None  # of a time that is held as text
+    format: str | None = None  # of a time that is held as text
     cast: Cast | None = None  # from `dtype` to the column's own, where that is a rarer one
     base: int = 0  # a round number that is taken off integers too large for float64
     open_end: str | None = None  # such as 9999-12-31, which is encoded as missing
@@ -62,6 +63,14 @@ class Column:
     @property
     def is_duration(self) -> bool:
         return self.dtype.startswith(("timedelta", "duration"))
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            **stored(self, "name role dtype cast missing"),
+            **stored(self, "low high decimals base"),
+            **stored(self, "origin tick zone format open_end"),
+            **stored(self, "categories levels ordered rare_counts text_offset free_text counts_rows"),
+        }
 
     def plain(self, values: pd.Series) -> pd.Series:
         """The values in a common dtype, and with a date that means "no end yet" as missing."""
@@ -122,11 +131,11 @@ class Column:
         return times.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else times
 
     def decode_times(self, times: pd.Series) -> pd.Series:
-        if self.spelling is None:
+        if self.format is None:
             return times.astype(self.dtype)
         if self.is_duration:
-            return format_durations(times, self.spelling)
-        dates = times.dt.date if self.spelling == "date" else format_dates(times, self.spelling)  # "date": format 1
+            return format_durations(times, self.format)
+        dates = times.dt.date if self.format == "date" else format_dates(times, self.format)  # "date": format 1
         return dates.astype(self.dtype)
 
     def placeholders(self, numbers: np.ndarray) -> pd.Series:
@@ -179,7 +188,7 @@ class Column:
         if types.infer_dtype(values) == "string" and self.is_duration:
             parsed = parse_durations(values)
         elif types.infer_dtype(values) == "string":
-            dayfirst = self.spelling.find("%d") < self.spelling.find("%m") if self.spelling else None
+            dayfirst = self.format.find("%d") < self.format.find("%m") if self.format else None
             middle = pd.Timestamp(self.origin + round(self.high * 1e9 / 2))
             parsed = parse_dates(values, dayfirst, first_year=middle.year - 50)
         if parsed:
@@ -268,7 +277,7 @@ def _find_times(column: Column, present: pd.Series, content: str, role: Role | N
     if content != "string":
         return None
     if dates := parse_dates(present):
-        times, column.spelling = dates
+        times, column.format = dates
         return times
     durations = parse_durations(present)
     if durations is None:
@@ -276,7 +285,7 @@ def _find_times(column: Column, present: pd.Series, content: str, role: Role | N
         return None
     if role is None and present.value_counts().min() >= _ROWS_OF_A_SLOT:
         return None
-    times, column.spelling = durations
+    times, column.format = durations
     column.cast = column.cast or {"kind": "named", "dtype": column.dtype}
     column.dtype = str(times.dtype)
     return times

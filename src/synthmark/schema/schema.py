@@ -1,7 +1,7 @@
 """The schema: everything about a data set but its rows. It turns frames into float matrices and back."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import pandas as pd
 
 from synthmark.io.files import FilePath
 from synthmark.io.limits import require_size
+from synthmark.io.model_file import stored
 from synthmark.kernels.checks import Floats
 from synthmark.schema import counters, summary
 from synthmark.schema.clock import Clock, unwound
@@ -314,7 +315,15 @@ class Schema:
         return frame.iloc[:, 0] if self.container == "series" else frame.iloc[:, 0].to_numpy()
 
     def to_state(self) -> dict[str, Any]:
-        return asdict(self) | {"cycles": list(self.cycles.items()), "first_readings": list(self.first_readings.items())}
+        return {
+            **stored(self, "container index_name lengths counter min_subjects"),
+            "columns": [column.to_state() for column in self.columns],
+            "layout": stored(self.layout, "kind time entity reason"),
+            "clock": self.clock and self.clock.to_state(),
+            "subject_keys": stored(self.subject_keys, "main few"),
+            "cycles": list(self.cycles.items()),
+            "first_readings": list(self.first_readings.items()),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Schema":
@@ -322,9 +331,9 @@ class Schema:
             "columns": [Column(**column) for column in state["columns"]],
             "layout": Layout(**state["layout"]),
             "clock": state["clock"] and Clock(**state["clock"]),
+            "subject_keys": SubjectKeys(**state["subject_keys"]),
             "cycles": dict(state["cycles"]),
-            "subject_keys": SubjectKeys(**state.get("subject_keys", {})),
-            "first_readings": dict(state.get("first_readings", [])),
+            "first_readings": dict(state["first_readings"]),
         }
         return cls(**(state | parts))
 

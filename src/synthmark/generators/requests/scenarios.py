@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from synthmark.generators.requests.quotas import (
     draw_and_discard,
     level_of,
 )
+from synthmark.io.model_file import stored
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.schema.clock import DAY, month_of, wall_seconds
@@ -37,7 +38,7 @@ _LEAST_LIMIT = 1000  # three times a tiny sample would fail by chance alone
 class TableCounts:
     """What scenarios need to know of a real table, by position among the modelled columns."""
 
-    tallies: dict[int, ValueCounts]
+    value_counts: dict[int, ValueCounts]
     arrivals: dict[int, Arrivals]
 
     @classmethod
@@ -49,12 +50,15 @@ class TableCounts:
         return cls(ValueCounts.of_columns(values, columns), {j: Arrivals.fit(values, columns, j) for j in anchors})
 
     def to_state(self) -> dict[str, Any]:
-        return {"tallies": list(self.tallies.items()), "arrivals": [asdict(a) for a in self.arrivals.values()]}
+        return {
+            "value_counts": list(self.value_counts.items()),
+            "arrivals": [stored(a, "column rates months unseen hours echoes") for a in self.arrivals.values()],
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "TableCounts":
         return cls(
-            {j: ValueCounts(*value_counts) for j, value_counts in state["tallies"]},
+            {j: ValueCounts(*value_counts) for j, value_counts in state["value_counts"]},
             {a["column"]: Arrivals(**a) for a in state["arrivals"]},
         )
 
@@ -118,7 +122,7 @@ class Scenario:
             raise ValueError(f"{option} takes {{column: {{value: number}}}}; got {request!r}")
         column, modelled = self._schema.column(name, option), self._schema.modelled
         j = modelled.index(column) if column in modelled else -1
-        if j not in self._counts.tallies:
+        if j not in self._counts.value_counts:
             raise ValueError(
                 f"{option} needs categories, or whole numbers that repeat, with 2 to {MAX_LEVELS:,} values; "
                 f"{column.name!r} is neither"
@@ -126,7 +130,7 @@ class Scenario:
         if self._column not in (None, j):
             raise ValueError("quotas and scale must name the same column")
         if self._column is None:
-            levels, counts = self._counts.tallies[j]
+            levels, counts = self._counts.value_counts[j]
             self._column, self._value_counts = j, ValueCounts(levels, counts * growth)
         if changes is not None:
             self._value_counts = self._value_counts.resized(column, changes, option)
