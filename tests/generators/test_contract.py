@@ -139,8 +139,6 @@ def test_any_units(name, scale, offset):
 @pytest.mark.parametrize(("name", "kind"), [(method.name, kind) for method in sm.methods() for kind in method.kinds])
 @pytest.mark.parametrize("scale", [2.0**700, 2.0**-700])
 def test_values_whose_squares_overflow_or_vanish(name, kind, scale):
-    if name in ("ctgan", "tvae"):
-        pytest.xfail("their mixture encoder squares raw values")
     x = sm.kernels.simulate_arima(300, ar=[0.7], paths=2, random_state=0).T
     options = {"iterations": 5} if "iterations" in QUICK.get(name, {}) else {}
     plain, scaled = (make(name, **options).fit(x * unit, kind=kind).sample(900) / unit for unit in (1, scale))

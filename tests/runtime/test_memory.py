@@ -1,5 +1,6 @@
 import pytest
 
+import synthmark as sm
 from synthmark.runtime import memory
 
 MB = 10**6
@@ -42,3 +43,12 @@ def test_work_that_does_not_fit_is_refused(write_group):
     memory.require_memory(50 * MB, "fitting", "take a sample")
     with pytest.raises(ValueError, match=r"fitting needs about 2 GB of memory, and 0\.055 GB is free; take a sample"):
         memory.require_memory(2e9, "fitting", "take a sample")
+
+
+def test_fitting_sampling_and_scoring_ask_first(monkeypatch, rng):
+    x = rng.normal(size=(100, 2))
+    model = sm.generator("trees").fit(x)
+    monkeypatch.setattr(memory, "free_memory", lambda: 1000)
+    for work in (lambda: model.fit(x), model.sample, lambda: sm.evaluate(x, x)):
+        with pytest.raises(ValueError, match="GB is free"):
+            work()

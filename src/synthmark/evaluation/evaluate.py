@@ -14,6 +14,8 @@ from synthmark.evaluation.profiles import plain, profile
 from synthmark.evaluation.records import Result, describe_data, new_record, number
 from synthmark.evaluation.scoring import Score, Scorer
 from synthmark.io.files import FilePath
+from synthmark.io.limits import EVALUATE_BYTES
+from synthmark.runtime.memory import require_memory
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, seed_from
 from synthmark.schema.columns import Column, Role
@@ -131,6 +133,8 @@ def evaluate(
         If a side is empty, has other columns than `real`, or holds values of another kind.
     """
     frame, seed = as_frame(real, "real"), seed_from(random_state) % 2**31
+    cells = sum(np.size(side) for side in (real, synthetic, holdout) if side is not None)
+    require_memory(EVALUATE_BYTES * cells, f"scoring {cells:,} cells", "take a sample of the rows")
     if holdout is not None and (is_held := find_held_out(frame, as_frame(holdout, "holdout"))).any():
         real = real[~is_held]
         frame = as_frame(real, "real")
@@ -151,10 +155,12 @@ def evaluate(
         for measure in wanted:
             scores |= scorer.score(fake, [measure])
             progress.advance()
+        scorer.forget_halves()
         privacy = Audit(scorer, frame, others.get("holdout")).judge(others["synthetic"], fake, scores)
         progress.advance()
     faults = find_faults(scorer, fake, scores) + _constants_changed(featurizer, frame, others["synthetic"])
     findings = privacy.findings + faults
+    scorer.forget_halves()
     pictures = profile(featurizer, {"synthetic": fake})
     for side, points in measures.maps:
         if side is fake:

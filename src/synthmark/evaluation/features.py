@@ -1,5 +1,6 @@
 """What the scores see of a frame: features without identifiers, with timestamps as calendar parts and durations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import standard_deviation
 from synthmark.metrics.columns import present
 from synthmark.schema import splits
 from synthmark.schema.clock import DAY, calendar_parts, row_times
@@ -40,15 +42,16 @@ class FeatureMatrix:
         return len(self.values)
 
     def runs(self, features: int | list[int]) -> list[Floats]:
-        return splits.by_piece(self.values[:, features], self.lengths)
+        is_all = features == list(range(self.values.shape[1]))  # which needs no copy
+        return splits.by_piece(self.values if is_all else self.values[:, features], self.lengths)
 
-    def take(self, rows: np.ndarray, lengths: np.ndarray | None = None) -> "FeatureMatrix":
+    def take(self, rows: np.ndarray | slice, lengths: np.ndarray | None = None) -> "FeatureMatrix":
         values = self.values[rows]
         stamps = None if self.stamps is None else self.stamps[rows]
         return FeatureMatrix(
             values,
             np.array([len(values)]) if lengths is None else lengths,
-            self.encoded[rows],
+            values if self.encoded is self.values else self.encoded[rows],
             self.calendar[rows],
             stamps,
             self.subjects[rows],
@@ -58,16 +61,17 @@ class FeatureMatrix:
 class Windows:
     """Windows of a matrix as flat points, built a slice at a time."""
 
-    def __init__(self, points: Floats, starts: np.ndarray, length: int) -> None:
-        self.points, self.starts, self.length = points, starts, length
+    def __init__(self, values: Floats, starts: np.ndarray, length: int, as_points: Callable[[Floats], Floats]) -> None:
+        self.values, self.starts, self.length, self._as_points = values, starts, length, as_points
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, rows: slice) -> Floats:
-        return self.points[self.starts[rows, None] + np.arange(self.length)].reshape(
-            -1, self.length * self.points.shape[1]
-        )
+        wanted = (self.starts[rows, None] + np.arange(self.length)).ravel()
+        distinct, positions = np.unique(wanted, return_inverse=True)  # windows overlap
+        points = self._as_points(self.values[distinct])
+        return points[positions].reshape(-1, self.length * points.shape[1])
 
 
 class Featurizer:
@@ -92,6 +96,8 @@ class Featurizer:
     def view(self, *frames: pd.DataFrame) -> FeatureMatrix:
         """Several frames become further runs of one view."""
         parts = [self.schema.encode(frame) for frame in frames]
+        if len(parts) == 1:
+            return self._view(parts[0])
         joined = [np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "lengths", "rows")]
         stamps = [part.stamps for part in parts if part.stamps is not None]
         starts = np.cumsum([0, *(len(part.rows) for part in parts)])
@@ -106,7 +112,10 @@ class Featurizer:
         if self._cycles and clock and column and data.stamps is not None:
             parts = calendar_parts(column, row_times(clock, data.stamps, data.lengths))
             calendar = np.column_stack([parts[cycle] for cycle in self._cycles])
-        values = np.column_stack([np.empty((n, 0)), *(derived[i][1] for i in self._kept)])
+        if len(self.features) == data.values.shape[1] and all(feature.is_plain for feature in self.features):
+            values = data.values
+        else:
+            values = np.column_stack([np.empty((n, 0)), *(derived[i][1] for i in self._kept)])
         return FeatureMatrix(values, data.lengths, data.values, calendar, data.stamps, data.subjects)
 
     def _derive(self, values: Floats) -> list[tuple[Feature, Floats]]:
@@ -154,7 +163,7 @@ class Featurizer:
             levels = len(feature.column.categories) + bool(feature.column.rare_counts) + 2
             if not feature.is_category:
                 known = present(x)
-                placings.append(np.array([known.mean(), known.std() or 1.0]))
+                placings.append(np.array([known.mean(), standard_deviation(known) or 1.0]))
             elif levels <= _ONE_HOT_LEVELS:
                 placings.append(np.eye(levels) / np.sqrt(2))
             else:  # random directions are nearly as far apart, in far fewer dimensions
@@ -165,10 +174,7 @@ class Featurizer:
     def items(self, view: FeatureMatrix, limit: int | None = None, seed: int = 0) -> Windows:
         """A side's rows, or its windows at every shift, as points: all of them, or a random `limit`."""
         starts = splits.sample_window_starts(view.lengths, self.window, limit or len(view), np.random.default_rng(seed))
-        if len(starts) * self.window >= len(view):
-            return Windows(self.points(view.values), starts, self.window)
-        rows = (starts[:, None] + np.arange(self.window)).ravel()
-        return Windows(self.points(view.values[rows]), np.arange(len(starts)) * self.window, self.window)
+        return Windows(view.values, starts, self.window, self.points)
 
     def split(self, view: FeatureMatrix, share: float, rng: np.random.Generator) -> tuple[FeatureMatrix, FeatureMatrix]:
         """The rest, and a held-out share: of subjects, or of whole blocks or entities."""

@@ -12,6 +12,7 @@ import numpy as np
 from synthmark.evaluation.entities import summarise_entities
 from synthmark.evaluation.features import FeatureMatrix, Featurizer
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import safe_unit
 from synthmark.metrics import columns, series
 from synthmark.metrics.maps import pca_map
 from synthmark.schema.disclosure.shared_values import common_ends
@@ -20,6 +21,7 @@ from synthmark.schema.keys.subjects import Subjects
 from synthmark.schema.splits import at_most, window_starts
 
 COLUMNS, TRACES, CORRELATED, BARS, BINS = 16, 4, 24, 10, 30
+CORRELATED_ROWS = 50_000  # enough for a picture
 STEPS, CURVES, MAP_POINTS = 600, 12, 400
 _LEVELS_IN_A_PLOT = 200  # about as many as a panel has pixels
 _RARE = "(rare labels)"
@@ -49,7 +51,11 @@ def profile(featurizer: Featurizer, sides: dict[str, FeatureMatrix]) -> Record:
     }
     if len(numeric) > 1:
         shown = numeric[:CORRELATED]
-        matrices = {name: plain(columns.correlations(side.values[:, shown]).round(3)) for name, side in sides.items()}
+        rng = np.random.default_rng(0)
+        samples = {
+            name: side.values[at_most(len(side), CORRELATED_ROWS, rng)[:, None], shown] for name, side in sides.items()
+        }
+        matrices = {name: plain(columns.correlations(x).round(3)) for name, x in samples.items()}
         record["correlations"] = {"names": [featurizer.features[j].name for j in shown], "sides": matrices}
     if featurizer.is_series and traced:
         record["traces"] = [_traces(featurizer, j, sides) for j in traced]
@@ -154,8 +160,8 @@ def _mean_curve(runs: list[Floats]) -> Floats:
 
 
 def _spectrum(featurizer: Featurizer, j: int, sides: dict[str, FeatureMatrix]) -> Record:
-    octaves = series.octave_count(featurizer.real.runs(j))
+    octaves, unit = series.octave_count(featurizer.real.runs(j)), safe_unit(featurizer.real.values[:, j])
     return {
         "name": featurizer.features[j].name,
-        "sides": {name: plain(series.band_powers(side.runs(j), octaves)) for name, side in sides.items()},
+        "sides": {name: plain(series.band_powers(side.runs(j), octaves, unit)) for name, side in sides.items()},
     }

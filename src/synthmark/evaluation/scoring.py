@@ -33,6 +33,10 @@ class Scorer:
         """Real data on both sides: the training and held-out data, or else two random halves."""
         return self._split(0.5)
 
+    def forget_halves(self) -> None:
+        """Frees their copy of the real data before other large work. They come out the same when next needed."""
+        self.__dict__.pop("halves", None)
+
     def score(self, synthetic: FeatureMatrix, measures: Sequence[Measure]) -> dict[str, Score]:
         scores = {}
         for measure in measures:
@@ -59,16 +63,17 @@ class Scorer:
         if basis in ("unseen", "test"):
             return self.halves[1], self.halves[0]
         if basis == "most":  # chance copies and covered ranges both grow with the number of real rows
+            self.forget_halves()
             return self._split(0.2)
         single = len(self.real.lengths) == 1
         if single and (basis == "draws" or (basis == "whole" and self.holdout is None)):
-            half, rows = len(self.real) // 2, np.arange(len(self.real))
+            half = len(self.real) // 2
             other = (
-                self.real.take(rows[: 2 * half], np.array([half, half]))
+                self.real.take(slice(2 * half), np.array([half, half]))
                 if basis == "draws"
-                else self.real.take(rows[half:])
+                else self.real.take(slice(half, None))
             )
-            return self.real.take(rows[:half]), other
+            return self.real.take(slice(half)), other
         return self.halves
 
     def _split(self, share: float) -> tuple[FeatureMatrix, FeatureMatrix]:

@@ -12,11 +12,13 @@ from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.planning import pick_templates, plan_runs, require_request, require_room
 from synthmark.generators.requests.scenarios import Counts, Scenario, TableCounts
 from synthmark.io.files import FilePath
+from synthmark.io.limits import FIT_BYTES
 from synthmark.io.model_file import save_state
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.nn.availability import require_torch
 from synthmark.runtime.deadline import Deadline
+from synthmark.runtime.memory import require_memory
 from synthmark.runtime.seeds import RandomState, rng_from, seed_from
 from synthmark.schema.columns import Role
 from synthmark.schema.disclosure.noise import release
@@ -24,7 +26,7 @@ from synthmark.schema.inference import prepare
 from synthmark.schema.layout import Names
 from synthmark.schema.rules.relations import Relations
 from synthmark.schema.rules.repair import repair
-from synthmark.schema.schema import Dataset, Run, Schema
+from synthmark.schema.schema import Dataset, Run, Schema, as_frame
 
 _NOT_SAVED = ("random_state", "device", "checkpoint")  # they belong to one run on one machine
 
@@ -133,6 +135,8 @@ class Generator:
         deadline = Deadline(self.time_limit)
         if self.needs_torch:
             require_torch(self.name)
+        cells = as_frame(data).size
+        require_memory(FIT_BYTES * cells, f"fitting {cells:,} cells", "take a sample of the rows")
         understood = partial(
             prepare,
             data,

@@ -4,6 +4,8 @@ MAX_COLUMNS = 2000
 MAX_CELLS = 500_000_000  # 4 GB as float64
 MAX_CATEGORIES = 100_000  # in one column
 MAX_FILE_BYTES = 2 * 10**9  # of text or of a workbook, unpacked
+# Bytes for each cell, beyond the frames that the caller holds. See bench/accuracy/memory.py.
+FIT_BYTES, SAMPLE_BYTES, EVALUATE_BYTES = 30, 24, 24
 EXACT_INTEGERS = 2**53  # float64 holds every whole number up to this
 
 

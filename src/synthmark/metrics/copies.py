@@ -12,7 +12,7 @@ from synthmark.runtime.threads import spans
 
 NEAR = 0.2  # a near copy is this much closer to one real item than to any other
 _IDENTIFYING = 0.99
-_CELLS_AT_ONCE = 1 << 23
+_CELLS_AT_ONCE = 1 << 21
 
 
 class Points(Protocol):
@@ -51,17 +51,20 @@ def find_copies(real: Points, synthetic: Floats, window: int = 1) -> Copies:
 def all_but_one_match(real: Floats, synthetic: Floats) -> np.ndarray:
     """Rows that equal a real row but for one column, where the other columns single out nearly every real row."""
 
-    def hashes(rows: Floats) -> np.ndarray:
-        cells = pd.util.hash_array((rows + 0.0).ravel()).reshape(rows.shape)
-        return cells * (2 * pd.util.hash_array(np.arange(rows.shape[1])) + 1)
+    weights = 2 * pd.util.hash_array(np.arange(real.shape[1])) + 1
 
-    real_cells, synthetic_cells = hashes(real), hashes(synthetic)
-    real_rows, synthetic_rows = real_cells.sum(axis=1), synthetic_cells.sum(axis=1)
+    def hashes(rows: Floats, j: int) -> np.ndarray:
+        return pd.util.hash_array(rows[:, j] + 0.0) * weights[j]
+
+    real_rows, synthetic_rows = (
+        sum((hashes(rows, j) for j in range(len(weights))), np.zeros(len(rows), np.uint64))
+        for rows in (real, synthetic)
+    )
     distinct, matched = len(pd.unique(real_rows)), np.zeros(len(synthetic), bool)
     for j in range(real.shape[1] if real.shape[1] > 2 else 0):
-        rest = pd.Index(pd.unique(real_rows - real_cells[:, j]))
+        rest = pd.Index(pd.unique(real_rows - hashes(real, j)))
         if len(rest) >= _IDENTIFYING * distinct:
-            matched |= rest.get_indexer(synthetic_rows - synthetic_cells[:, j]) >= 0
+            matched |= rest.get_indexer(synthetic_rows - hashes(synthetic, j)) >= 0
     return matched
 
 

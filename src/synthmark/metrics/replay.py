@@ -230,9 +230,13 @@ class StretchIndex:
         typical = int(np.median([len(run) for run in real]))
         self.length = int(np.clip(typical // 2, _SHORTEST_STRETCH, _LONGEST_STRETCH))
         self._limit, self._seed = limit, seed
-        self._real = _Stretches(real, self.length, step=1)
+        self._runs = real  # its stretches are built when needed, since every column has an index at once
         own = self._sample(real)
         self._chance = distance_ratios(self._real, own, own_rows=True).distances if len(own) > 3 else None
+
+    @property
+    def _real(self) -> _Stretches:
+        return _Stretches(self._runs, self.length, step=1)
 
     def replayed_share(self, synthetic: list[Floats]) -> float:
         """The share of stretches that replay real ones, or 0 if there are no more than chance gives."""

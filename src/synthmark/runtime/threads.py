@@ -45,7 +45,7 @@ def get_threads() -> int:
 def _allowed_cores() -> int:
     """Within the process's affinity and its container's quota."""
     with importing:
-        from joblib import cpu_count  # type: ignore[import-untyped]
+        from joblib import cpu_count
 
     return cpu_count()
 

@@ -345,11 +345,12 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
         if data.ndim not in (1, 2):
             raise ValueError(f"{name} must be a DataFrame, or an array of rows and columns; its shape is {data.shape}")
     require_size(len(data), data.shape[1] if data.ndim == 2 else 1, name)
-    frame = pd.DataFrame(data)
+    frame = pd.DataFrame(data, copy=False).copy(deep=False)  # new labels on the caller's cells: never write to them
     if frame.empty:
         raise ValueError(f"{name} is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns")
     if not frame.columns.is_unique:
         raise ValueError(f"{name} has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}")
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name not in frame.columns:
-        return frame.rename_axis(INDEX).reset_index()
-    return frame.reset_index(drop=True)
+        frame.insert(0, INDEX, frame.index)
+    frame.index = pd.RangeIndex(len(frame))
+    return frame

@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 from synthmark.generators.marginal import Marginal
 from synthmark.generators.requests.quotas import level_of
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.threads import single_threaded_blas
 from synthmark.schema.columns import Column
 from synthmark.schema.time_parts import Field, TimeParts
@@ -113,17 +114,18 @@ class Modes:
         # Evenly spaced ranks hold all that a mixture of one column can learn.
         rest = rest[np.linspace(0, len(rest) - 1, min(len(rest), _MIXTURE_ROWS)).round().astype(int)]
         parts = [np.array([np.ones(len(heaps)), heaps, np.zeros(len(heaps))])]
+        spread = standard_deviation(rest) if len(rest) else 0.0
         components = min(MODES, len(np.unique(rest)), len(rest) // 5)
         if components > 1:
             mixture = BayesianGaussianMixture(
                 n_components=components, covariance_type="diag", weight_concentration_prior=1e-3, random_state=0
             )
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), single_threaded_blas():
-                mixture.fit(((rest - rest.mean()) / rest.std())[:, None])
-            means, spreads = rest.mean() + rest.std() * mixture.means_, rest.std() * np.sqrt(mixture.covariances_)
+                mixture.fit(((rest - rest.mean()) / spread)[:, None])
+            means, spreads = rest.mean() + spread * mixture.means_, spread * np.sqrt(mixture.covariances_)
             parts.append(np.array([mixture.weights_, means[:, 0], spreads[:, 0]])[:, mixture.weights_ > _LEAST_MODE])
         elif len(rest):
-            parts.append(np.array([[1.0], [rest.mean()], [rest.std() or _TAIL * np.ptp(x)]]))
+            parts.append(np.array([[1.0], [rest.mean()], [spread or _TAIL * np.ptp(x)]]))
         return cls(*np.hstack(parts))
 
     @property
@@ -133,7 +135,8 @@ class Modes:
     def encode(self, x: Floats, rng: np.random.Generator) -> Coded:
         is_heap = self.spreads == 0
         spreads = np.where(is_heap, 1, self.spreads)
-        distances = (x[:, None] - self.means) / spreads
+        # Distances from a heap are only compared with zero, and their squares could overflow.
+        distances = np.where(is_heap, x[:, None] != self.means, (x[:, None] - self.means) / spreads)
         scores = np.log(self.weights / spreads) - distances**2 / 2 + rng.gumbel(size=distances.shape)
         scores[:, is_heap] = np.where(distances[:, is_heap] == 0, np.inf, -np.inf)
         modes = scores.argmax(axis=1)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from synthmark.io.limits import MAX_CELLS
+from synthmark.io.limits import MAX_CELLS, SAMPLE_BYTES
 from synthmark.kernels import checks
+from synthmark.runtime.memory import require_memory
 from synthmark.schema.schema import Run, Schema
 
 
@@ -43,6 +44,9 @@ def require_room(schema: Schema, rows: float) -> None:
         raise ValueError(
             f"{rows:,.0f} rows pass the limit of {MAX_CELLS:,} cells in one sample; draw several smaller ones"
         )
+    require_memory(
+        SAMPLE_BYTES * rows * len(schema.columns), f"a sample of {rows:,.0f} rows", "draw several smaller ones"
+    )
 
 
 def pick_templates(sizes: np.ndarray, total: int, rng: np.random.Generator) -> list[int]:
