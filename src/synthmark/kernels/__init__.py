@@ -1,13 +1,13 @@
 """Compiled kernels: arrays in, arrays out. Importing this loads NumPy and nothing heavier."""
 
-from synthmark.kernels.arima import auto_arima, fit_arima
-from synthmark.kernels.arima_model import ArimaModel
+from synthmark.kernels.arima.fit import auto_arima, fit_arima
+from synthmark.kernels.arima.model import ArimaModel
+from synthmark.kernels.arima.simulation import filter_arima, simulate_arima
 from synthmark.kernels.batch import SeriesError, SeriesWarning
-from synthmark.kernels.fleet import dispatch
+from synthmark.kernels.changepoint.searches import binseg, binseg_batch
+from synthmark.kernels.dispatch import dispatch
 from synthmark.kernels.markov import augment, bin_states, transition_matrix, transition_power
-from synthmark.kernels.pairwise import dunn, knn, mmd, prdc, silhouette
-from synthmark.kernels.segmentation import binseg, binseg_batch
-from synthmark.kernels.simulation import filter_arima, simulate_arima
+from synthmark.kernels.pairwise.scores import dunn, knn, mmd, prdc, silhouette
 from synthmark.kernels.spectral import por, resample
 from synthmark.runtime.threads import get_threads, set_threads
 

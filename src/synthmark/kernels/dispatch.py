@@ -50,7 +50,7 @@ def dispatch(
     if held.sum(dtype=float) > MAX_VEHICLES:
         raise ValueError(f"fleet has more than the limit of {MAX_VEHICLES:,} vehicles")
     with importing:
-        from synthmark.kernels._fleet_loop import serve
+        from synthmark.kernels._dispatch_loop import serve
 
     homes = np.repeat(np.tile(np.arange(len(station)), types), held.T.ravel())
     firsts, order = np.r_[0, np.cumsum(held.sum(axis=0))], np.argsort(start, kind="stable")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from synthmark.kernels import checks
 from synthmark.kernels._ext import pairwise as reducers
 from synthmark.kernels.checks import Floats
-from synthmark.kernels.distance_engine import common_scale, nearest, sweep
+from synthmark.kernels.pairwise.distance_engine import common_scale, nearest, sweep
 
 MEDIAN_RULE_POINTS = 2000
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from synthmark.kernels import checks
 from synthmark.kernels._ext import arima as compiled
 from synthmark.kernels._ext.differencing import kpss, seasonal_strength
-from synthmark.kernels.arima_model import ArimaModel, difference
+from synthmark.kernels.arima.model import ArimaModel, difference
 from synthmark.kernels.batch import is_batch, map_series
 from synthmark.kernels.checks import Floats
 

@@ -8,8 +8,8 @@ import numpy as np
 from synthmark.kernels import checks
 from synthmark.kernels._ext.arima import innovations
 from synthmark.kernels._ext.simulate import recurse
+from synthmark.kernels.arima.simulation import simulate_arima
 from synthmark.kernels.checks import Floats
-from synthmark.kernels.simulation import simulate_arima
 from synthmark.runtime.locks import cached_property, importing
 from synthmark.runtime.seeds import RandomState
 

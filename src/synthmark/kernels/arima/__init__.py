@@ -1,0 +1,1 @@
+"""ARIMA: fits by exact likelihood, forecasts and simulations."""

@@ -1,0 +1,1 @@
+"""Change points: the costs of a segment, and the searches that minimise them."""
