@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from synthmark.evaluation.catalogue import CATALOGUE
 from synthmark.evaluation.pages.tables import privacy_of
 from synthmark.evaluation.scoring import Score
 
@@ -14,18 +15,11 @@ Row = dict[str, Any]
 
 
 def rank_error(scores: dict[str, Score]) -> float:
-    """The sum of those strict errors that apply, each on a scale from 0 to about 1."""
-
-    def value(name: str) -> float:
-        return scores[name].value if name in scores else np.nan
-
+    """The sum of the penalties of those ranked scores that apply."""
     errors = [
-        2 * np.maximum(value("detector_auc") - 0.5, 0),
-        np.maximum(value("nearer_to_training") - 0.5, 0),
-        value("shape_error") / 100,
-        value("trend_error") / 100,
-        value("autocorrelation_error"),
-        value("cross_correlation_error"),
+        entry.penalty(scores[name].value, scores[name].reference)
+        for name, entry in CATALOGUE.items()
+        if entry.penalty is not None and name in scores
     ]
     return np.nan if np.isnan(errors).all() else float(np.nansum(errors))
 
