@@ -1,6 +1,9 @@
-"""Writes what a user would store, for later versions to open. Run once for a new format: python -m tests.stored.make"""
+"""Writes what a user would store, for later versions to open. Run once for a new format: python -m tests.stored.make
 
-import json
+An argument names another folder to write in, for a trial.
+"""
+
+import sys
 from pathlib import Path
 
 import synthmark as sm
@@ -8,42 +11,38 @@ from synthmark.io import model_file
 from synthmark.streams import DSNClassifier, prepare_stream
 from tests import samples
 from tests.generators.test_contract import CASES, make
+from tests.stored.behaviour import HERE, write_record
 
+# The files stay in the repository for good, so the models are small.
 SMALL = {
     "lstm": {"hidden": 8},
     "trees": {"rounds": 5},
-    "ctgan": {"latent": 4, "pac": 2},
-    "gan": {"latent": 4},
-    "tvae": {"latent": 4},
+    "ctgan": {"hidden": (8,), "latent": 4, "pac": 2},
+    "gan": {"hidden": (8,), "latent": 4},
+    "tvae": {"hidden": (8,), "latent": 4},
+    "tinydiff": {"hidden": (8,)},
+    "tabddpm": {"hidden": (8,)},
 }
 
 
-def behaviour(model):
-    """What must stay about the same. Single draws may change with NumPy's or torch's random streams."""
-    if isinstance(model, DSNClassifier):
-        return {"rare": [model.predict_proba(prepare_stream(samples.log(), "load").features)[:, 1].mean(), 0.001]}
-    rows = model.sample(6000, random_state=0).select_dtypes("number").astype(float).dropna(axis=1, how="all")
-    return {name: [x.mean(), 0.25 * x.std()] for name, x in rows.items()}
+def fitted_models():
+    for name, shape in CASES:
+        model = make(name, **SMALL.get(name, {}))
+        if not model.holds_real_data:
+            yield f"{name}_{shape}", model.fit(getattr(samples, shape)())
+    yield "dsn", DSNClassifier(hidden=(8,), random_state=0).fit(*prepare_stream(samples.log(), "load").training)
 
 
-def main():
-    folder = Path(__file__).parent / f"format_{model_file.VERSION}"
-    folder.mkdir()
-    models = {
-        f"{name}_{shape}": make(name, **SMALL.get(name, {})).fit(getattr(samples, shape)()) for name, shape in CASES
-    }
-    models = {name: model for name, model in models.items() if not model.holds_real_data}
-    models["dsn"] = DSNClassifier(hidden=(8,), random_state=0).fit(*prepare_stream(samples.log(), "load").training)
-    for name, model in models.items():
+def main(parent):
+    folder = parent / f"format_{model_file.VERSION}"
+    folder.mkdir(parents=True)  # it fails if the folder exists: released files are never rewritten
+    for name, model in fitted_models():
         model.save(folder / f"{name}.synth")
-    (folder / "behaviour.txt").write_text(json.dumps({name: behaviour(model) for name, model in models.items()}))
+    write_record(folder)
     real, other = (samples.log(200, seed)[["when", "load"]] for seed in (0, 1))
-    for name, result in (
-        ("comparison", sm.compare(real, ["ses"], repeats=1)),
-        ("evaluation", sm.evaluate(real, other)),
-    ):
-        result.to_json(folder / f"{name}.json")
+    sm.compare(real, ["ses"], repeats=1).to_json(folder / "comparison.json")
+    sm.evaluate(real, other).to_json(folder / "evaluation.json")
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]) if sys.argv[1:] else HERE)
