@@ -1,9 +1,9 @@
-"""Boosted four-leaf trees for yes/no questions: hundreds of tiny models, where a library's set-up would dominate."""
+"""Boosted four-leaf trees for binary outcomes: hundreds of tiny models, where a library's set-up would dominate."""
 
 from libc.math cimport exp, log
 from libc.string cimport memset
 
-from questions cimport Tree, answer, count_at_most, in_set, logit
+from boosted_trees cimport Tree, cell_of, count_at_most, in_set, logit
 
 import numpy as np
 
@@ -167,7 +167,7 @@ cdef void refit(Tree* tree, unsigned char[:, ::1] codes, const unsigned char[::1
     memset(gradients, 0, sizeof(gradients))
     memset(hessians, 0, sizeof(hessians))
     for i in range(yes.shape[0]):
-        no, cell = 1 / (1 + odds[i]), answer(tree, &codes[i, 0])
+        no, cell = 1 / (1 + odds[i]), cell_of(tree, &codes[i, 0])
         gradients[cell] += yes[i] - 1 + no
         hessians[cell] += no * (1 - no)
     for cell in range(8):
@@ -175,11 +175,11 @@ cdef void refit(Tree* tree, unsigned char[:, ::1] codes, const unsigned char[::1
         tree.values[cell] += step
         gradients[cell] = exp(step)
     for i in range(yes.shape[0]):
-        odds[i] *= gradients[answer(tree, &codes[i, 0])]
+        odds[i] *= gradients[cell_of(tree, &codes[i, 0])]
 
 
-def fit_question(codes, const unsigned char[::1] yes, starts, unordered, double bias, double rate, double evidence,
-                 double min_rows, Py_ssize_t rounds):
+def fit_dichotomy(codes, const unsigned char[::1] yes, starts, unordered, double bias, double rate, double evidence,
+                  double min_rows, Py_ssize_t rounds):
     cdef Booster booster = Booster()
     cdef Py_ssize_t i, count = 0, n = yes.shape[0]
     out = np.zeros(rounds, TREE)
@@ -202,7 +202,7 @@ def fit_question(codes, const unsigned char[::1] yes, starts, unordered, double 
             for i in range(8):
                 factors[i] = exp(trees[count].values[i])
             for i in range(n):
-                odds[i] *= factors[answer(&trees[count], &booster.codes[i, 0])]
+                odds[i] *= factors[cell_of(&trees[count], &booster.codes[i, 0])]
             count += 1
         for i in range(count):
             refit(&trees[i], booster.codes, yes, odds)

@@ -2,7 +2,7 @@
 
 from libc.math cimport exp, fabs, rint
 
-from questions cimport Tree, count_at_most, logit
+from boosted_trees cimport Tree, count_at_most, logit
 
 import numpy as np
 

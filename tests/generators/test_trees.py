@@ -26,21 +26,21 @@ def people():
     return real, trees(real)
 
 
-def test_boosting_finds_known_chances(rng):
+def test_boosting_finds_known_probabilities(rng):
     codes = rng.integers(1, 9, (20_000, 3)).astype(np.uint8)
     truth = expit(2.0 * (codes[:, 0] > 4) * (codes[:, 1] % 2) - 1)
     yes = rng.random(len(codes)) < truth
     edges = np.array([0, 1 - yes.mean(), 1])
-    questions = NestedDichotomies.fit(
+    dichotomies = NestedDichotomies.fit(
         yes.astype(int), edges, codes, [False, True, False], BoostingParameters(2, 150, 0.3, 2, 8), Deadline()
     )
-    chances = questions.draw_within(codes, np.full(len(codes), edges[1]), np.ones(len(codes)), rng)[1]
-    assert np.abs(chances - truth).mean() < 0.02
-    assert np.sum(questions.draw(codes, rng, calibrated=True) > edges[1]) == pytest.approx(yes.sum(), abs=2)
+    probabilities = dichotomies.draw_within(codes, np.full(len(codes), edges[1]), np.ones(len(codes)), rng)[1]
+    assert np.abs(probabilities - truth).mean() < 0.02
+    assert np.sum(dichotomies.draw(codes, rng, calibrated=True) > edges[1]) == pytest.approx(yes.sum(), abs=2)
 
 
 @given(st.lists(st.sampled_from([0.0, 0.0, 1.0, np.nan]) | st.floats(-9, 9), min_size=1, max_size=80))
-def test_a_marginal_keeps_heaps_gaps_and_range(values):
+def test_a_marginal_keeps_point_masses_gaps_and_range(values):
     x = np.array(values)
     drawn = Marginal.of_numbers(x).values_at((np.arange(len(x)) + 0.5) / len(x))
     assert np.isnan(drawn).sum() == np.isnan(x).sum()
@@ -195,7 +195,7 @@ def test_a_damaged_model_is_refused_before_compiled_code_sees_it(tmp_path):
     trees(samples.log()).save(path := tmp_path / "m.synth")
     for damage in (
         lambda step: step["cells"].fill(-(10**6)),
-        lambda step: step["model"]["questions"]["branches"].fill(0),
+        lambda step: step["model"]["dichotomies"]["branches"].fill(0),
     ):
         damage((state := load_state(path))["model"]["steps"][0])
         save_state(state, tmp_path / "bad.synth")

@@ -1,4 +1,4 @@
-"""One column's distribution, as a map between values and places from 0 to 1."""
+"""One column's distribution, as a map between values and quantiles from 0 to 1."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,19 +6,30 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
+from synthmark.io.model_file import stored
 from synthmark.kernels.checks import Floats
 
-HEAP = 3  # a number that this many rows share is kept exactly
-_MAX_HEAPS, _SMOOTH_PIECES, _LEAST_SMOOTHED = 4000, 600, 4
-_A_BIN_EACH = 128
-_VOID = 10  # a gap this many times wider than its neighbours, and than the mean one
+_POINT_MASS_ROWS = 3  # a number that this many rows share is kept exactly
+_MOST_POINT_MASSES = 4000  # bounds the size of a saved model
+_SMOOTH_PIECES = 600  # the other numbers are cut into about this many pieces
+_LEAST_PIECE_ROWS = 4  # so that no piece describes a single row
+_ROWS_PER_DISCRETE_VALUE = 10
+_VOID_FACTOR = 10  # a void is a gap this many times wider than its neighbours, and than the mean gap
+_VOIDS_PER_RANGE = 50  # a gap wider than this part of the range ends a bin
+_MOST_VALUES_WITH_OWN_BINS = 128
+_OWN_BIN_SHARE = 0.2  # a point mass that would fill this much of a bin gets one to itself
+
+
+def is_discrete(x: Floats, decimals: int | None) -> bool:
+    """Whether the numbers are whole and repeat so much that only those that occur should be drawn."""
+    return decimals == 0 and len(np.unique(x)) <= len(x) // _ROWS_PER_DISCRETE_VALUE
 
 
 @dataclass
 class Marginal:
-    """Piece i covers the places up to ends[i], and the values lows[i] to highs[i]. A missing piece comes first.
+    """Piece i covers the quantiles up to ends[i], and the values lows[i] to highs[i]. A missing piece comes first.
 
-    A heap, or a category, is a piece of one value. Other values are spread evenly between the midpoints of
+    A point mass, or a category, is a piece of one value. Other values are uniform between the midpoints of
     neighbouring real ones, so that none of them is stored or replayed.
     """
 
@@ -35,25 +46,13 @@ class Marginal:
         values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
         lows = highs = values
         if not discrete and len(values) > 1:
-            rank = np.cumsum(counts) - counts
-            heap = counts >= max(HEAP, np.sort(counts)[-_MAX_HEAPS:][0] + (len(counts) > _MAX_HEAPS))
-            # Pieces shrink towards the tails, where values lie far apart.
-            size = max(counts.sum() // _SMOOTH_PIECES, _LEAST_SMOOTHED)
-            to_end = np.minimum(rank, counts.sum() - 1 - rank)
-            group = np.where(to_end < size, -np.log2(to_end // _LEAST_SMOOTHED + 1).astype(int) - 1, rank // size)
-            gaps = np.diff(values)
-            # Between two modes there is nothing, and no piece may spread across it.
-            beside = np.maximum(np.r_[gaps[1:], gaps[-1]], np.r_[gaps[0], gaps[:-1]])
-            void = (gaps > _VOID * beside) & (gaps > _VOID * np.ptp(values) / len(values))
-            first = np.flatnonzero(heap | np.r_[True, heap[:-1] | void | (np.diff(group) != 0)])
-            last = np.r_[first[1:], len(values)] - 1
-            reach = np.where(void, beside, gaps) / 2
-            below, above = values - np.r_[-reach[0], reach], values + np.r_[reach, -reach[-1]]
-            lows, highs = (np.where(heap[first], values[first], end) for end in (below[first], above[last]))
-            counts = np.add.reduceat(counts, first)
+            lows, highs, counts = _pieces(values, counts)
         if absent := len(x) - counts.sum():
             lows, highs, counts = np.r_[np.nan, lows], np.r_[np.nan, highs], np.r_[absent, counts]
         return cls(np.cumsum(counts) / len(x), lows, highs)
+
+    def to_state(self) -> dict[str, Floats]:
+        return stored(self, "ends lows highs")
 
     @cached_property
     def starts(self) -> Floats:
@@ -61,52 +60,100 @@ class Marginal:
 
     @property
     def missing(self) -> float:
+        """The share of missing values."""
         return float(self.ends[0]) if np.isnan(self.lows[0]) else 0.0
 
-    def present_at(self, places: Floats) -> Floats:
-        """As `values_at`, but never missing. A NaN place stays NaN."""
-        return self.values_at(np.maximum(places, self.missing))
+    def present_at(self, quantiles: Floats) -> Floats:
+        """As `values_at`, but never missing. A NaN quantile stays NaN."""
+        return self.values_at(np.maximum(quantiles, self.missing))
 
     def filled(self, x: Floats) -> Floats:
         """With the median for missing values."""
-        return np.nan_to_num(x, nan=np.nan_to_num(self.values_at(np.array([(1 + self.missing) / 2]))[0]))
+        median = self.values_at(np.array([(1 + self.missing) / 2]))[0]
+        return np.nan_to_num(x, nan=np.nan_to_num(median))
 
-    def values_at(self, places: Floats) -> Floats:
-        piece = np.searchsorted(self.ends[:-1], places, "right")
-        within = (places - self.starts[piece]) / (self.ends - self.starts)[piece]
+    def values_at(self, quantiles: Floats) -> Floats:
+        piece = np.searchsorted(self.ends[:-1], quantiles, "right")
+        within = (quantiles - self.starts[piece]) / (self.ends - self.starts)[piece]
         return self.lows[piece] + within * (self.highs - self.lows)[piece]
 
     def span_of(self, x: Floats) -> tuple[Floats, Floats]:
-        """The first and the last place of each value: one place, unless it is a heap."""
+        """The first and the last quantile of each value. They differ only for a point mass."""
         order = np.argsort(self.lows, kind="stable")  # with NaN last, which is also where a search puts it
         piece = order[np.clip(np.searchsorted(self.lows[order], x, "right") - 1, 0, None)]
-        start, end, low, width = self.starts[piece], self.ends[piece], self.lows[piece], (self.highs - self.lows)[piece]
+        start, end = self.starts[piece], self.ends[piece]
+        low, width = self.lows[piece], (self.highs - self.lows)[piece]
         within = np.clip((x - low) / np.where(width > 0, width, np.inf), 0, 1)
-        place = np.where(width > 0, start + within * (end - start), np.where(x < low, start, end))
-        is_heap = ~(width > 0) & ~(x < low) & ~(x > low)
-        return np.where(is_heap, start, place), place
+        last = np.where(width > 0, start + within * (end - start), np.where(x < low, start, end))
+        is_point_mass = ~(width > 0) & ~(x < low) & ~(x > low)  # written so that it holds for NaN too
+        return np.where(is_point_mass, start, last), last
 
     def normal_scores(self, x: Floats) -> Floats:
-        """The middle of each value's places, on a normal scale. Missing counts as the median."""
+        """The middle of each value's quantiles, on a normal scale. Missing counts as the median."""
         known = ~np.isnan(self.lows)
         knots = (self.lows + (self.highs - self.lows) / 2)[known]
         scores = ndtri((self.starts + self.ends)[known] / 2)
         return np.interp(self.filled(x), knots, scores) if len(knots) else np.zeros(len(x))
 
-    def _before_a_void(self) -> np.ndarray:
-        gaps, widths = np.nan_to_num(self.lows[1:] - self.highs[:-1]), np.nan_to_num(self.highs - self.lows)
-        return gaps > (gaps.sum() + widths.sum()) / 50
-
     def bin_edges(self, bins: int, rows: int, least_rows: int) -> Floats:
-        """Places that part about `bins` bins. A big heap has a bin to itself, and so has each of a few values."""
-        shares = np.diff(self.ends, prepend=0)
-        if len(shares) <= _A_BIN_EACH and not (self.lows < self.highs).any():
+        """Quantiles that part about `bins` bins, of `least_rows` or more out of `rows`.
+
+        Missing values and each big point mass have a bin to themselves, and so has each of a few values.
+        """
+        if len(self.ends) <= _MOST_VALUES_WITH_OWN_BINS and not (self.lows < self.highs).any():
             return np.r_[0, self.ends]
-        alone = np.isnan(self.lows) | ((shares > max(0.2 / bins, least_rows / rows)) & (self.lows == self.highs))
-        step = max(shares[~alone].sum() / bins, least_rows / rows)
-        steps = (np.cumsum(shares * ~alone) - shares * ~alone / 2) / step
-        # The outermost bins, where values spread widest, are halved again and again.
-        inward = np.maximum(np.minimum(steps, shares[~alone].sum() / step - steps), least_rows / rows / step)
-        group = np.floor(steps) + np.floor(np.log2(np.minimum(inward, 1))) / 64
-        closes = alone | np.r_[alone[1:] | (np.diff(group) != 0) | self._before_a_void(), True]
-        return np.r_[0, self.ends[closes]]
+        shares = np.diff(self.ends, prepend=0)
+        least_share = least_rows / rows
+        is_big = shares > max(_OWN_BIN_SHARE / bins, least_share)
+        alone = np.isnan(self.lows) | (is_big & (self.lows == self.highs))
+
+        # The other pieces share bins of equal size. Positions are counted in bins, to the middle of a piece.
+        shared = np.where(alone, 0, shares)
+        total = shares[~alone].sum()
+        bin_share = max(total / bins, least_share)
+        position = (np.cumsum(shared) - shared / 2) / bin_share
+
+        # The two outermost bins, whose values lie furthest apart, are halved again and again.
+        from_nearer_end = np.minimum(position, total / bin_share - position)
+        halvings = np.floor(np.log2(np.minimum(np.maximum(from_nearer_end, least_share / bin_share), 1)))
+
+        next_differs = (np.diff(np.floor(position)) != 0) | (np.diff(halvings) != 0)
+        ends_a_bin = alone[:-1] | alone[1:] | next_differs | self._is_before_a_void()
+        return np.r_[0, self.ends[:-1][ends_a_bin], self.ends[-1]]
+
+    def _is_before_a_void(self) -> np.ndarray:
+        gaps = np.nan_to_num(self.lows[1:] - self.highs[:-1])
+        widths = np.nan_to_num(self.highs - self.lows)
+        return gaps > (gaps.sum() + widths.sum()) / _VOIDS_PER_RANGE
+
+
+def _pieces(values: Floats, counts: np.ndarray) -> tuple[Floats, Floats, np.ndarray]:
+    """Joins sorted, distinct values into pieces. Returns each piece's lowest and highest value, and its rows."""
+    least_rows = _POINT_MASS_ROWS
+    if len(counts) > _MOST_POINT_MASSES:
+        least_rows = max(least_rows, np.sort(counts)[-_MOST_POINT_MASSES] + 1)
+    is_point_mass = counts >= least_rows
+
+    # Pieces have equal numbers of rows, but shrink by halves towards the tails, where values lie far apart.
+    rank = np.cumsum(counts) - counts
+    size = max(counts.sum() // _SMOOTH_PIECES, _LEAST_PIECE_ROWS)
+    from_nearer_end = np.minimum(rank, counts.sum() - 1 - rank)
+    tail_group = -1 - np.log2(from_nearer_end // _LEAST_PIECE_ROWS + 1).astype(int)
+    group = np.where(from_nearer_end < size, tail_group, rank // size)
+
+    # Between two modes there is nothing, and no piece may reach across it.
+    gaps = np.diff(values)
+    gap_beside = np.maximum(np.r_[gaps[1:], gaps[-1]], np.r_[gaps[0], gaps[:-1]])
+    is_void = (gaps > _VOID_FACTOR * gap_beside) & (gaps > _VOID_FACTOR * np.ptp(values) / len(values))
+
+    starts_a_piece = is_point_mass | np.r_[True, is_point_mass[:-1] | is_void | (np.diff(group) != 0)]
+    first = np.flatnonzero(starts_a_piece)
+    last = np.r_[first[1:], len(values)] - 1
+
+    # A piece reaches halfway to the next value. At the ends of the range it stops short instead.
+    reach = np.where(is_void, gap_beside, gaps) / 2
+    below = values - np.r_[-reach[0], reach]
+    above = values + np.r_[reach, -reach[-1]]
+    lows = np.where(is_point_mass[first], values[first], below[first])
+    highs = np.where(is_point_mass[first], values[first], above[last])
+    return lows, highs, np.add.reduceat(counts, first)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.sampling import systematic_counts
 
 
 def interpolate(x: Floats, default: float = 0.0) -> Floats:
@@ -25,8 +26,7 @@ def draw_spells(counts: np.ndarray, n: int, rng: np.random.Generator) -> np.ndar
     states, rows, spells = counts.T
     if len(states) == 1:
         return np.full(n, states[0])
-    # Systematic rounding: each share is right to within a row, and right on average.
-    quotas = np.diff(np.floor(np.r_[0, np.cumsum(rows)] * n / rows.sum() + rng.random())).astype(np.int64)
+    quotas = systematic_counts(rows * n / rows.sum(), rng)
     labels, lengths, places = [], [], []
     for state, quota, rate in zip(states, quotas, spells / rows, strict=True):
         if quota:

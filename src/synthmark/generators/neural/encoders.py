@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from synthmark.generators.marginal import Marginal
+from synthmark.generators.marginal import Marginal, is_discrete
 from synthmark.generators.requests.quotas import level_of
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import standard_deviation
@@ -157,7 +157,7 @@ def _fit_encoder(x: Floats, field: Field, by_mode: bool) -> Encoder:
         return OneHot.fit(x)
     if by_mode and not field.periodic:
         return Modes.fit(x)
-    marginal = Marginal.of_numbers(x, discrete=field.decimals == 0 and distinct <= len(x) // 10)
+    marginal = Marginal.of_numbers(x, discrete=is_discrete(x, field.decimals))
     return (Periodic if field.periodic else Quantile)(**asdict(marginal))
 
 

@@ -1,4 +1,4 @@
-"""`trees`: each column given the earlier ones, as a tree of yes/no questions that boosted trees answer."""
+"""`trees`: each column given the earlier ones, as nested dichotomies of boosted trees."""
 
 from synthmark.generators.trees.generator import Trees
 

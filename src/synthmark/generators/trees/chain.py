@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from synthmark.generators.marginal import Marginal
+from synthmark.generators.marginal import Marginal, is_discrete
 from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.quotas import level_of, rank_within
 from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
 from synthmark.generators.trees.dichotomies import BoostingParameters, Feature, binned, feature_edges
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.sampling import systematic_counts
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.threads import spans
@@ -29,7 +30,7 @@ _LIKENESS_COLUMNS, _LIKENESS_LEVELS = 60, 6  # categories are grouped by so many
 LEAST_BATCH = 300  # calibration needs a crowd, so a small sample is cut from a larger one
 _LEAST_POOL, _LARGEST_POOL = 2000, 1 << 18
 NEARLY_LINEAR = 0.8  # R² in normal scores
-_BIGGEST_HEAP_OF_A_LINE = 0.15
+_BIGGEST_POINT_MASS_OF_A_LINE = 0.15
 _EDGE = 1e-9
 _ROWS_AT_ONCE = 1 << 16  # keeps temporary arrays small beside the table
 
@@ -43,7 +44,7 @@ class Link:
     decimals: int | None
     edges: Floats  # bin it as a feature
     marginal: Marginal  # of a category: its values, most frequent first
-    parents: list[int] = field(default_factory=list)  # places in the chain
+    parents: list[int] = field(default_factory=list)  # positions in the chain
     lines: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # see Chain._predictions
     line_edges: list[Floats] = field(default_factory=list)
     residual: bool = False  # whether `model` is of the normal score less its prediction
@@ -65,20 +66,20 @@ class _Rows:
         self.scores, self.codes = np.zeros((n, width), order="F"), np.empty((n, width), np.uint8, order="F")
         self._real = real
 
-    def column(self, place: int) -> Floats:
-        return self._real[place] if self._real else self.values[:, place]
+    def column(self, position: int) -> Floats:
+        return self._real[position] if self._real else self.values[:, position]
 
-    def set(self, place: int, link: Link, x: Floats) -> None:
-        self.values[:, place] = x
-        self.encode(place, link)
+    def set(self, position: int, link: Link, x: Floats) -> None:
+        self.values[:, position] = x
+        self.encode(position, link)
 
-    def encode(self, place: int, link: Link) -> None:
+    def encode(self, position: int, link: Link) -> None:
         """Works out a column's codes and scores from its values."""
         for span in spans(len(self.codes), _ROWS_AT_ONCE):
-            x = self.column(place)[span]
-            bin_values(link.feature(x), link.edges, self.codes[span, place])
+            x = self.column(position)[span]
+            bin_values(link.feature(x), link.edges, self.codes[span, position])
             if not link.unordered:
-                self.scores[span, place] = link.marginal.normal_scores(x)
+                self.scores[span, position] = link.marginal.normal_scores(x)
 
     def take(self, rows: np.ndarray) -> "_Rows":
         taken = copy.copy(self)
@@ -110,18 +111,18 @@ class Chain:
         chain, rows = cls([]), _Rows(len(values), len(order), real=[values[:, j] for j in order])
         directions = np.zeros((len(order), min(len(values), _SCREENED_ROWS)), np.float32)
         with Progress("Fitting trees", len(order)) as progress:
-            for place, column in enumerate(order):
+            for position, column in enumerate(order):
                 x, (unordered, decimals, _) = values[:, column], fields[column]
-                discrete = decimals == 0 and distinct[column] <= len(x) // 10
+                discrete = is_discrete(x, decimals)
                 link = Link(column, unordered, decimals, np.zeros(0), _marginal(x, unordered, discrete))
                 link.edges = feature_edges(Feature(link.feature(x), unordered))
-                rows.encode(place, link)
-                directions[place] = _unit_vector(rows.codes[:_SCREENED_ROWS, place])
-                settling = [r for r in lookups if r.value == column and r.key in order[:place]]
+                rows.encode(position, link)
+                directions[position] = _unit_vector(rows.codes[:_SCREENED_ROWS, position])
+                settling = [r for r in lookups if r.value == column and r.key in order[:position]]
                 if settling and not np.isnan(values[:, settling[0].key]).any():
                     link.lookup = settling[0]
-                elif place >= known:
-                    share = deadline.share(len(order) - place)
+                elif position >= known:
+                    share = deadline.share(len(order) - position)
                     link.parents = chain._strongest(directions, _HURRIED_PARENTS if is_hurried(share) else MAX_PARENTS)
                     chain._fit_link(link, rows, discrete, boosting, rng, share)
                 chain.links.append(link)
@@ -137,8 +138,8 @@ class Chain:
         rng: np.random.Generator,
         deadline: Deadline,
     ) -> None:
-        place = len(self.links)
-        x, score = rows.column(place), rows.scores[:, place]
+        position = len(self.links)
+        x, score = rows.column(position), rows.scores[:, position]
         numeric = [p for p in link.parents if not self.links[p].unordered]
         predictions: list[Floats] = []
         if numeric and not link.unordered and link.marginal.missing < 1:
@@ -154,7 +155,7 @@ class Chain:
             predictions = self._predictions(link, rows)
             link.line_edges = [feature_edges(Feature(prediction)) for prediction in predictions]
             shares = np.diff(link.marginal.ends, prepend=0)[~np.isnan(link.marginal.lows)]
-            smooth = not discrete and shares.max() < _BIGGEST_HEAP_OF_A_LINE * shares.sum()
+            smooth = not discrete and shares.max() < _BIGGEST_POINT_MASS_OF_A_LINE * shares.sum()
             unexplained = np.var((score - predictions[1])[there]) / (np.var(score[there]) or 1)
             link.residual = bool(smooth and there.sum() > 3 * len(numeric) + 10 and unexplained < 1 - NEARLY_LINEAR)
         if link.residual:
@@ -168,9 +169,9 @@ class Chain:
 
     def _strongest(self, directions: np.ndarray, most: int) -> list[int]:
         """All earlier columns, or in a wide table those most correlated with the next, so that cost stays linear."""
-        place = len(self.links)
+        position = len(self.links)
         usable = [p for p, link in enumerate(self.links) if link.lookup is None or not link.unordered]
-        strength = np.abs(directions[:place] @ directions[place])[usable]
+        strength = np.abs(directions[:position] @ directions[position])[usable]
         return sorted(usable[i] for i in np.argsort(-strength, kind="stable")[:most])
 
     def _likeness(self, rows: _Rows, parents: list[int]) -> Iterator[Floats]:
@@ -201,9 +202,11 @@ class Chain:
         if known is None:
             return self._in_order(self._begin(n, len(self.links), rng))
         rows = _Rows(n, len(self.links))
-        for place, link in enumerate(self.links):
+        for position, link in enumerate(self.links):
             rows.set(
-                place, link, known[:, place] if place < known.shape[1] else self._draw_link(link, rows, rng, False)
+                position,
+                link,
+                known[:, position] if position < known.shape[1] else self._draw_link(link, rows, rng, False),
             )
         return self._in_order(rows)
 
@@ -216,15 +219,15 @@ class Chain:
         assert link.model is not None
         predictions = self._predictions(link, rows)
         x = link.model.marginal.values_at(
-            link.model.questions.draw(self._codes(link, rows, predictions), rng, calibrated)
+            link.model.dichotomies.draw(self._codes(link, rows, predictions), rng, calibrated)
         )
         if link.residual:
-            places = ndtr(x + predictions[1])
+            quantiles = ndtr(x + predictions[1])
             if calibrated:
                 ranked = np.argsort(x + predictions[1])[: np.count_nonzero(~np.isnan(x))]
-                spread = (np.arange(len(ranked)) + rng.random(len(ranked))) / max(len(ranked), 1)
-                places[ranked] = link.marginal.missing + (1 - link.marginal.missing) * spread
-            x = link.marginal.present_at(places)
+                stratified = (np.arange(len(ranked)) + rng.random(len(ranked))) / max(len(ranked), 1)
+                quantiles[ranked] = link.marginal.missing + (1 - link.marginal.missing) * stratified
+            x = link.marginal.present_at(quantiles)
         return x if link.decimals is None else np.round(x, link.decimals)
 
     def draw_given(
@@ -236,15 +239,15 @@ class Chain:
         picked by weight, so the columns before it follow the condition too; only those picked are completed.
         """
         rows, weights = _Rows(n, len(self.links)), np.ones(n)
-        last = max(place for place, link in enumerate(self.links) if link.column in bounds)
-        for place, link in enumerate(self.links):
+        last = max(position for position, link in enumerate(self.links) if link.column in bounds)
+        for position, link in enumerate(self.links):
             if link.column in bounds:
-                x, chances = self._draw_link_within(link, rows, *bounds[link.column], rng)
-                weights *= chances
+                x, probabilities = self._draw_link_within(link, rows, *bounds[link.column], rng)
+                weights *= probabilities
             else:
                 x = self._draw_link(link, rows, rng, False)
-            rows.set(place, link, x)
-            if place == last:
+            rows.set(position, link, x)
+            if position == last:
                 if not weights.any():
                     return np.empty((0, len(self.links)))
                 # A row whose weight is the cap is taken once; the few above it, more than once.
@@ -258,26 +261,26 @@ class Chain:
         A free draw up to that column supplies most of their beginnings. What a level still lacks is drawn given it,
         as in `draw_given`. Only then are the rows completed.
         """
-        place = [link.column for link in self.links].index(column)
-        link, starts = self.links[place], self._begin(max(counts.sum(), LEAST_BATCH), place + 1, rng)
-        groups = level_of(levels, starts.values[:, place])
+        position = [link.column for link in self.links].index(column)
+        link, starts = self.links[position], self._begin(max(counts.sum(), LEAST_BATCH), position + 1, rng)
+        groups = level_of(levels, starts.values[:, position])
         parts = [starts.values[rank_within(groups) < np.append(counts, 0)[groups]]]
         seen = np.bincount(groups[groups >= 0], minlength=len(counts))
         lacking = np.maximum(counts - seen, 0)
         sizes = np.clip(4 * lacking * len(groups) // np.maximum(seen, 1), _LEAST_POOL, _LARGEST_POOL)
-        pool = self._begin(sizes.max(), place, rng)
+        pool = self._begin(sizes.max(), position, rng)
         for i in np.flatnonzero(lacking):
             rows = pool.take(rng.choice(sizes.max(), sizes[i], replace=False))
-            rows.values[:, place], weights = self._draw_link_within(link, rows, levels[i], levels[i], rng)
+            rows.values[:, position], weights = self._draw_link_within(link, rows, levels[i], levels[i], rng)
             if weights.any():
                 parts.append(rows.values[_picks(weights * (lacking[i] / weights.sum()), rng)])
         begun = rng.permutation(np.concatenate(parts))
-        return self.draw(len(begun), rng, begun[:, : place + 1])
+        return self.draw(len(begun), rng, begun[:, : position + 1])
 
-    def _begin(self, n: int, places: int, rng: np.random.Generator) -> _Rows:
+    def _begin(self, n: int, length: int, rng: np.random.Generator) -> _Rows:
         rows = _Rows(n, len(self.links))
-        for place, link in enumerate(self.links[:places]):
-            rows.set(place, link, self._draw_link(link, rows, rng, True))
+        for position, link in enumerate(self.links[:length]):
+            rows.set(position, link, self._draw_link(link, rows, rng, True))
         return rows
 
     def _draw_link_within(
@@ -293,20 +296,20 @@ class Chain:
         )
         starts, stops = marginal.span_of(np.array([low - half, high + half]))
         first, last = starts[0], stops[1]
-        if last - first < _EDGE:  # one value of a continuous column, or one between heaps: its neighbours speak for it
+        if last - first < _EDGE:  # a value that is no point mass: its neighbours speak for it
             first, last = max(first - 1e-3, 0), min(last + 1e-3, 1)
         if link.residual and not np.isnan(low):
             first, last = (
-                link.model.marginal.span_of(np.clip(ndtri(place), -9, 9) - predictions[1])[0] for place in (first, last)
+                link.model.marginal.span_of(np.clip(ndtri(end), -9, 9) - predictions[1])[0] for end in (first, last)
             )
         ones = np.ones(len(rows.codes))
-        places, chances = link.model.questions.draw_within(
+        quantiles, probabilities = link.model.dichotomies.draw_within(
             self._codes(link, rows, predictions), first * ones, last * ones, rng
         )
-        x = link.model.marginal.values_at(places)
+        x = link.model.marginal.values_at(quantiles)
         if link.residual:
             x = link.marginal.present_at(ndtr(x + predictions[1]))
-        return np.clip(x if link.decimals is None else np.round(x, link.decimals), low, high), chances
+        return np.clip(x if link.decimals is None else np.round(x, link.decimals), low, high), probabilities
 
     def to_state(self) -> dict[str, Any]:
         return asdict(self)
@@ -333,7 +336,7 @@ def _unit_vector(codes: np.ndarray) -> Floats:
 
 def _picks(expected: Floats, rng: np.random.Generator) -> np.ndarray:
     """Rows in random order, each about as often as expected, by systematic sampling."""
-    copies = np.diff(np.floor(np.cumsum(expected) + rng.random()), prepend=0).astype(np.intp)
+    copies = systematic_counts(expected, rng)
     return rng.permutation(np.repeat(np.arange(len(expected)), copies))
 
 

@@ -1,7 +1,7 @@
 """The model of one column given its features, for tables and series alike."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ _RIDGE_ROWS = 50_000  # more would hardly move a few dozen weights, and would ta
 @dataclass
 class Conditional:
     marginal: Marginal
-    questions: NestedDichotomies
+    dichotomies: NestedDichotomies
 
     @classmethod
     def fit(
@@ -42,22 +42,22 @@ class Conditional:
             edges = (
                 np.array([0.0, 1.0]) if deadline.expired else marginal.bin_edges(boosting.bins, len(x), _ROWS_PER_BIN)
             )
-            places = np.empty(len(x))
-            places[np.argsort(np.nan_to_num(x, nan=-np.inf), kind="stable")] = (np.arange(len(x)) + 0.5) / len(x)
+            quantiles = np.empty(len(x))
+            quantiles[np.argsort(np.nan_to_num(x, nan=-np.inf), kind="stable")] = (np.arange(len(x)) + 0.5) / len(x)
         else:
             values, counts, depths = group_categories(x, likeness)
             marginal = Marginal.of_categories(values, counts)
-            edges, places = np.r_[0, marginal.ends], np.mean(marginal.span_of(x), axis=0)
-        bins = np.searchsorted(edges[1:-1], places, "right")
+            edges, quantiles = np.r_[0, marginal.ends], np.mean(marginal.span_of(x), axis=0)
+        bins = np.searchsorted(edges[1:-1], quantiles, "right")
         return cls(marginal, NestedDichotomies.fit(bins, edges, codes, unordered, boosting, deadline, depths))
 
     def to_state(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"marginal": self.marginal.to_state(), "dichotomies": self.dichotomies.to_state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], features: int) -> "Conditional":
-        model = cls(Marginal(**state["marginal"]), NestedDichotomies(**state["questions"]))
-        model.questions.check(features)
+        model = cls(Marginal(**state["marginal"]), NestedDichotomies(**state["dichotomies"]))
+        model.dichotomies.check(features)
         if not 0 < len(model.marginal.ends) == len(model.marginal.lows) == len(model.marginal.highs):
             raise ValueError("a column's distribution is damaged")
         return model
@@ -75,9 +75,9 @@ def ridge_rows(rows: np.ndarray) -> np.ndarray:
 
 def ridge(x: Floats, y: Floats, penalty: float = 1e-4) -> tuple[Floats, float]:
     """Weights and intercept. The penalty is per row, on standardised columns."""
-    mean, spread = x.mean(axis=0), standard_deviation(x)
-    spread = np.where(spread > 0, spread, np.inf)
-    standard = (x - mean) / spread
+    mean, deviation = x.mean(axis=0), standard_deviation(x)
+    deviation = np.where(deviation > 0, deviation, np.inf)
+    standard = (x - mean) / deviation
     gram = standard.T @ standard + (penalty * len(x) + 1) * np.eye(x.shape[1])
-    weights = np.linalg.solve(gram, standard.T @ (y - y.mean())) / spread
+    weights = np.linalg.solve(gram, standard.T @ (y - y.mean())) / deviation
     return weights, float(y.mean() - mean @ weights)

@@ -1,4 +1,4 @@
-"""One column given some features: a balanced tree of yes/no questions over the column's bins."""
+"""One column given some features: a balanced tree of binary choices (nested dichotomies) over the column's bins."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from synthmark.kernels._ext.boosting import TREE, bin_values, fit_question, logits
+from synthmark.io.model_file import stored
+from synthmark.kernels._ext.boosting import TREE, bin_values, fit_dichotomy, logits
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.sampling import systematic_counts
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.locks import cached_property
 from synthmark.runtime.threads import parallel_map
 
 FEATURE_BINS = 254
-ROWS_PER_QUESTION = 30_000
+ROWS_PER_DICHOTOMY = 30_000
 _ROWS_FOR_LIMITS, _MARGIN = 20, 0.5
 
 
@@ -34,7 +36,7 @@ class Feature(NamedTuple):
 
 
 def feature_edges(feature: Feature) -> Floats:
-    """Midpoints between real values, so that none is stored. They are denser in the tails, and skip over heaps."""
+    """Midpoints between real values, so that none is stored. They are denser in the tails."""
     values, counts = np.unique(feature.values[~np.isnan(feature.values)], return_counts=True)
     most = FEATURE_BINS
     if len(values) <= most:
@@ -58,7 +60,7 @@ def binned(columns: Sequence[Floats], edges: Sequence[Floats], rows: int) -> np.
 
 @dataclass
 class NestedDichotomies:
-    """Question i parts two ranges of bins. branches[i] holds what follows no and yes: a question, or -1 - bin."""
+    """Dichotomy i parts two ranges of bins. branches[i] holds what follows no and yes: a dichotomy, or -1 - bin."""
 
     bin_edges: Floats
     branches: np.ndarray
@@ -80,7 +82,7 @@ class NestedDichotomies:
         deadline: Deadline,
         preferred: np.ndarray | None = None,
     ) -> "NestedDichotomies":
-        """`preferred` gives, for each edge, the depth at which a question should part there."""
+        """`preferred` gives, for each edge, the depth at which a dichotomy should part there."""
         boosting = boosting._replace(
             min_rows=min(boosting.min_rows, max(len(bins) // 50, 4))
         )  # or a small table learns nothing
@@ -97,7 +99,7 @@ class NestedDichotomies:
 
         limits = np.tile([-np.inf, np.inf], (len(ranges), 1))
 
-        def answer(i: int) -> np.ndarray:
+        def fit_node(i: int) -> np.ndarray:
             low, cut, high = firsts[list(ranges[i])]
             if (
                 not len(kinds)
@@ -108,27 +110,30 @@ class NestedDichotomies:
                 return np.zeros(0, TREE)
             picked = (
                 np.arange(low, high)
-                if high - low <= ROWS_PER_QUESTION
-                else np.linspace(low, high - 1, ROWS_PER_QUESTION).astype(np.intp)
+                if high - low <= ROWS_PER_DICHOTOMY
+                else np.linspace(low, high - 1, ROWS_PER_DICHOTOMY).astype(np.intp)
             )
             yes = (picked >= cut).view(np.uint8)
             settings = boosting.rate, boosting.evidence, boosting.min_rows, boosting.rounds
-            trees = fit_question(codes[order[picked]], yes, starts, kinds, biases[i], *settings)
+            trees = fit_dichotomy(codes[order[picked]], yes, starts, kinds, biases[i], *settings)
             if min(cut - low, high - cut) >= _ROWS_FOR_LIMITS:
                 scores = biases[i] + logits(trees, codes, order[picked])
                 limits[i] = scores[yes == 1].min() - _MARGIN, scores[yes == 0].max() + _MARGIN
             return trees
 
-        answers = parallel_map(answer, range(len(ranges)))
-        tree_starts = np.r_[0, np.cumsum([len(trees) for trees in answers])].astype(np.intp)
+        fitted = parallel_map(fit_node, range(len(ranges)))
+        tree_starts = np.r_[0, np.cumsum([len(trees) for trees in fitted])].astype(np.intp)
         return cls(
             bin_edges,
             np.array(branches, np.intp).reshape(-1, 2),
             biases,
             limits,
             tree_starts,
-            np.concatenate([np.zeros(0, TREE), *answers]),
+            np.concatenate([np.zeros(0, TREE), *fitted]),
         )
+
+    def to_state(self) -> dict[str, np.ndarray]:
+        return stored(self, "bin_edges branches biases limits tree_starts trees")
 
     def check(self, features: int) -> None:
         """Compiled code trusts these arrays, so a loaded model must prove that every index is in range."""
@@ -150,44 +155,47 @@ class NestedDichotomies:
         return self.biases[node] + logits(self.trees[self.tree_starts[node] : self.tree_starts[node + 1]], codes, rows)
 
     def draw(self, codes: np.ndarray, rng: np.random.Generator, calibrated: bool) -> Floats:
-        """A place for each row. Calibrated, every question is answered yes at its training rate, to within a row."""
-        places, waiting = np.empty(len(codes)), [(0 if len(self.biases) else -1, rng.permutation(len(codes)))]
+        """A quantile for each row. Calibrated, every dichotomy says yes at its training rate, to within a row."""
+        quantiles, waiting = np.empty(len(codes)), [(0 if len(self.biases) else -1, rng.permutation(len(codes)))]
         while waiting:
             node, rows = waiting.pop()
             if node < 0:
                 low, high = self.bin_edges[-1 - node], self.bin_edges[-node]
-                spread = (rng.permutation(len(rows)) + rng.random(len(rows))) / max(len(rows), 1)
-                places[rows] = low + (high - low) * spread
+                stratified = (rng.permutation(len(rows)) + rng.random(len(rows))) / max(len(rows), 1)
+                quantiles[rows] = low + (high - low) * stratified
             elif len(rows):
                 scores = self._logits(node, codes, rows)
-                chances = (
+                probabilities = (
                     _at_rate(scores, expit(self.biases[node])) if calibrated and len(rows) >= 20 else expit(scores)
                 )
-                yes = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0) > 0  # systematic sampling
+                yes = systematic_counts(probabilities, rng) > 0
                 waiting += [(self.branches[node, 0], rows[~yes]), (self.branches[node, 1], rows[yes])]
-        return places
+        return quantiles
 
     def draw_within(
         self, codes: np.ndarray, low: Floats, high: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """A place between each row's bounds, and the chance that a free draw would have fallen there."""
-        places, total, rows = (low + high) / 2, np.zeros(len(codes)), np.arange(len(codes))
+        """A quantile between each row's bounds, and the probability that a free draw would have fallen there."""
+        quantiles, total, rows = (low + high) / 2, np.zeros(len(codes)), np.arange(len(codes))
         waiting = [(0 if len(self.biases) else -1, np.ones(len(codes)))]
         while waiting:
-            node, chances = waiting.pop()
+            node, probabilities = waiting.pop()
             first, last = self._spans[node] if node >= 0 else self.bin_edges[[-1 - node, -node]]
             start, stop = np.maximum(low, first), np.minimum(high, last)
             if not (start < stop).any():
                 continue
             if node >= 0:
                 yes = expit(self._logits(node, codes, rows))
-                waiting += [(self.branches[node, 0], chances * (1 - yes)), (self.branches[node, 1], chances * yes)]
+                waiting += [
+                    (self.branches[node, 0], probabilities * (1 - yes)),
+                    (self.branches[node, 1], probabilities * yes),
+                ]
             else:
-                weights = chances * np.maximum(stop - start, 0) / (last - first)
+                weights = probabilities * np.maximum(stop - start, 0) / (last - first)
                 total += weights
                 taken = rng.random(len(rows)) * total < weights  # a reservoir of one
-                places[taken] = (start + (stop - start) * rng.random(len(rows)))[taken]
-        return places, total
+                quantiles[taken] = (start + (stop - start) * rng.random(len(rows)))[taken]
+        return quantiles, total
 
     @cached_property
     def _spans(self) -> Floats:
@@ -217,15 +225,15 @@ def _halvings(edges: Floats, preferred: np.ndarray | None) -> Iterator[tuple[int
 
 
 def _at_rate(scores: Floats, rate: float) -> Floats:
-    """Chances from the scores, all shifted alike so that their mean is the rate."""
+    """Probabilities from the scores, all shifted alike so that their mean is the rate."""
     odds = np.exp(np.clip(scores, -30, 30))
     for _ in range(6):
-        chances = odds / (1 + odds)
-        excess = chances.sum() - rate * len(odds)
+        probabilities = odds / (1 + odds)
+        excess = probabilities.sum() - rate * len(odds)
         if abs(excess) < 0.2:
             break
-        odds *= np.exp(-np.clip(excess / (np.sum(chances * (1 - chances)) + 1e-9), -0.5, 0.5))
-    return chances
+        odds *= np.exp(-np.clip(excess / (np.sum(probabilities * (1 - probabilities)) + 1e-9), -0.5, 0.5))
+    return probabilities
 
 
 def group_categories(x: Floats, likeness: Iterable[Floats]) -> tuple[Floats, np.ndarray, np.ndarray]:

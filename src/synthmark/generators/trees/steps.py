@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from synthmark.generators.marginal import Marginal
+from synthmark.generators.marginal import Marginal, is_discrete
 from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
-from synthmark.generators.trees.dichotomies import ROWS_PER_QUESTION, BoostingParameters, Feature, feature_edges
+from synthmark.generators.trees.dichotomies import ROWS_PER_DICHOTOMY, BoostingParameters, Feature, feature_edges
 from synthmark.generators.trees.guide import BLOCK
 from synthmark.generators.trees.screening import standardised
 from synthmark.kernels._ext.boosting import bin_values
@@ -26,7 +26,7 @@ from synthmark.schema.splits import at_most
 HISTORY = 8
 _REGIME_STEPS = 100
 _BORROWED_FEATURES, _PROBE_ROWS, _FEW_LEVELS = 14, 3000, 40
-_MOST_ROWS = 10 * ROWS_PER_QUESTION  # a question reads only a sample, so more rows would add little but memory
+_MOST_ROWS = 10 * ROWS_PER_DICHOTOMY  # a dichotomy reads only a sample, so more rows would add little but memory
 _LIKENESS_FEATURES = 40  # categories are grouped by their rows' first features
 
 
@@ -93,7 +93,7 @@ class Step:
         weights = _linear_weights(matrix, pairs, rows, target) * ~np.array(unordered)
         codes, edges = _binned_features(matrix, pairs, unordered, weights, rows)
         likeness = (x / max(x.std(), 1) for x in codes.T[:_LIKENESS_FEATURES]) if is_category else None
-        discrete = described.decimals == 0 and len(np.unique(target)) <= len(target) // 10
+        discrete = is_discrete(target, described.decimals)
         model = Conditional.fit(
             target, codes, [*unordered, False], boosting, deadline, likeness=likeness, discrete=discrete
         )
@@ -114,12 +114,12 @@ class Step:
         )
 
     def compiled(self, described: Column) -> ColumnStep:
-        questions, marginal = self.model.questions, self.model.marginal
+        dichotomies, marginal = self.model.dichotomies, self.model.marginal
         edge_starts = np.r_[0, np.cumsum([len(cuts) for cuts in self.edges])].astype(np.intp)
         return ColumnStep(
             self.column, self.base, self.cells, self.weights, np.concatenate(self.edges), edge_starts,
-            questions.branches, questions.biases, questions.limits, questions.trees,
-            questions.tree_starts, questions.bin_edges,
+            dichotomies.branches, dichotomies.biases, dichotomies.limits, dichotomies.trees,
+            dichotomies.tree_starts, dichotomies.bin_edges,
             marginal.ends, marginal.lows, marginal.highs,
             described.low, described.high, 0.0 if described.decimals is None else 10.0**described.decimals,
             self.levels.lows[self.levels.lows == self.levels.highs], self.reach,

@@ -5,7 +5,7 @@ from synthmark.kernels.checks import Floats
 TREE: np.dtype
 
 # codes is (rows, features) of uint8, and feature f has starts[f + 1] - starts[f] bins. Returns TREE records.
-def fit_question(
+def fit_dichotomy(
     codes: np.ndarray,
     yes: np.ndarray,
     starts: np.ndarray,

@@ -1,5 +1,5 @@
-# A question is a sum of four-leaf trees over binned features. Each tree is three set tests and a table of eight
-# values, so that evaluating it takes no branch.
+# The log-odds of a dichotomy are a sum of four-leaf trees over binned features. Each tree is three set tests and a
+# table of eight values, so that evaluating it takes no branch.
 
 ctypedef packed struct Tree:
     int features[3]
@@ -11,7 +11,7 @@ cdef inline int in_set(const unsigned char* bins, unsigned char code) noexcept n
     return (bins[code >> 3] >> (code & 7)) & 1
 
 
-cdef inline int answer(const Tree* tree, const unsigned char* codes) noexcept nogil:
+cdef inline int cell_of(const Tree* tree, const unsigned char* codes) noexcept nogil:
     """Which of the eight values applies."""
     return (
         in_set(tree.sets[0], codes[tree.features[0]])
@@ -24,7 +24,7 @@ cdef inline double logit(const Tree* trees, Py_ssize_t count, const unsigned cha
     cdef double total = 0
     cdef Py_ssize_t t
     for t in range(count):
-        total += trees[t].values[answer(&trees[t], codes)]
+        total += trees[t].values[cell_of(&trees[t], codes)]
     return total
 
 

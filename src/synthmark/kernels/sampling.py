@@ -1,0 +1,11 @@
+"""Random counts that stay as close to their expected values as whole numbers can."""
+
+import numpy as np
+
+from synthmark.kernels.checks import Floats
+
+
+def systematic_counts(expected: Floats, rng: np.random.Generator) -> np.ndarray:
+    """Systematic sampling: each count is right on average, and the sum of any run of them is right to within one."""
+    running_total = np.floor(np.cumsum(expected) + rng.random())
+    return np.diff(running_total, prepend=0).astype(np.intp)
