@@ -9,8 +9,8 @@ import pandas as pd
 from statsforecast.models import AutoARIMA
 
 from synthmark import kernels as k
-from synthmark.studies.datasets import sensors
-from synthmark.studies.pvsgen.run import draw_slice
+from synthmark.studies.pvsgen.data import sensors
+from synthmark.studies.pvsgen.trials import draw_slice
 
 
 def m3_cases(folder):

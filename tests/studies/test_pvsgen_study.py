@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 import synthmark as sm
-from synthmark.evaluation.trials import score_slice
-from synthmark.studies.datasets import sensors
 from synthmark.studies.pvsgen import run as pvsgen
+from synthmark.studies.pvsgen.data import sensors
+from synthmark.studies.pvsgen.trials import draw_slices, score_slice
 
 
 def test_pvsgen_meets_its_targets_on_the_six_kinds(data_dir):
-    slices = pvsgen.draw_slices(sensors(data_dir), 108, np.random.default_rng(7))
+    slices = draw_slices(sensors(data_dir), 108, np.random.default_rng(7))
     rows = [{"kind": kind, **score_slice(partial(sm.generator, "pvsgen"), x, 0)} for kind, x in slices]
     by_kind = pd.DataFrame(rows).groupby("kind")[pvsgen.SCORES].mean()
     mean = by_kind.mean()

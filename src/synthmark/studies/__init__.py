@@ -1,1 +1,1 @@
-"""A module for each paper: its settings, its published figures and its tasks."""
+"""A folder for each paper: its data, published figures, run and page. Deleting one removes that study alone."""

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from synthmark.report.drawing import MUTED, colour, grid, legend_above, log_scale
-from synthmark.report.figures import clouds
-from synthmark.report.page import Record, Section, Table, figure_text, with_spread
+from synthmark.report.page import Record, Section, Table, figure_text
+from synthmark.studies.pages import clouds, with_spread
 
 _PAPER_ITERATIONS = (100, 1000, 10_000)
 

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from synthmark.report.drawing import colour, grid, legend_above
-from synthmark.report.figures import clouds, losses
-from synthmark.report.page import Record, Section, Table, beside, figure_text, with_spread
+from synthmark.report.page import Record, Section, Table, figure_text
 from synthmark.studies.driving.risk import LEVELS
+from synthmark.studies.pages import beside, clouds, with_spread
 
 _CONTROLS = ("bootstrap", "shuffle", "independent")
 
@@ -47,7 +47,7 @@ def sections(record: Record) -> Iterator[Section]:
         how = "Each point is a window; real ones are black. As in the paper, each panel is a fit of its own."
         sides = {label: found[kind] for label, found in record["maps"].items()}
         yield Section(f"Figure {number}: {title} as training goes on", how, figure=clouds(sides, 3))
-    yield Section("Training losses", "Of the first seed.", figure=losses(record["losses"]))
+    yield Section("Training losses", "Of the first seed.", figure=_losses(record["losses"]))
     shown = {name: row for name, row in record["methods"].items() if name not in _CONTROLS}
     yield Section("Figure 13: the elbow", "The paper takes the bend at four clusters.", figure=_elbow(shown))
     rows = [
@@ -66,6 +66,17 @@ def sections(record: Record) -> Iterator[Section]:
     yield Section(
         "Table 17 and Figures 16 and 17: risk levels", how, Table(["Percent", *LEVELS], rows), _clusters(shown)
     )
+
+
+def _losses(histories: Record) -> Figure:
+    """By method, each loss's course. Each has a panel, since their sizes differ."""
+    curves = {f"{method}: {name}": values for method, history in histories.items() for name, values in history.items()}
+    figure, axes = grid(len(curves), 5, 1.7)
+    for panel, (title, values) in zip(axes, curves.items(), strict=True):
+        panel.plot(range(1, len(values) + 1), values, color=colour(1))
+        panel.set_title(title)
+    figure.supxlabel("epochs, or hundreds of steps where an epoch is longer", fontsize=9)
+    return figure
 
 
 def _elbow(methods: Record) -> Figure:

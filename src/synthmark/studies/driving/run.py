@@ -11,25 +11,15 @@ from synthmark.evaluation.trials import Trial
 from synthmark.execution.tasks import Task
 from synthmark.generators.registry import generator
 from synthmark.io.files import FilePath
-from synthmark.kernels.checks import Floats
 from synthmark.nn.availability import require_torch
 from synthmark.schema import splits
 from synthmark.studies.common import extent, results_of, spread_of
-from synthmark.studies.datasets import data_path
-from synthmark.studies.driving.risk import LEVELS, RiskLevels, classifier_accuracy, inertias
-from synthmark.studies.recordings import RISK_COLUMNS, driving_events
-from synthmark.studies.window_trials import draw_windows, published_scores, real_windows, strict_scores, window_maps
+from synthmark.studies.driving.data import driving_events
+from synthmark.studies.driving.published import PUBLISHED, PUBLISHED_SHARES
+from synthmark.studies.driving.trials import paper_scores, strict_scores
+from synthmark.studies.sources import data_path
+from synthmark.studies.windows import draw_windows, real_windows, window_maps
 
-PUBLISHED = {
-    "timegan": {"discriminative": 0.0461, "predictive": 0.0459, "accuracy": 0.976},
-    "rtsgan": {"discriminative": 0.0195, "predictive": 0.0419},
-    "real": {"accuracy": 0.974},
-}
-PUBLISHED_SHARES = {  # Table 17: the first of its three runs
-    "real": [26.87, 40.12, 26.11, 6.87],
-    "timegan": [25.93, 64.46, 4.59, 5.01],
-    "rtsgan": [27.98, 43.92, 21.86, 6.23],
-}
 GANS, CONTROLS = ("timegan", "rtsgan"), ("bootstrap", "shuffle", "independent")
 TREES_ON_BLOCKS = "trees, on blocks"
 
@@ -86,7 +76,7 @@ def reproduce(
     }
     scoring = {
         (name, s): Task(
-            f"Scoring {name}, seed {s}", _scores, (real, windows, side, protocol.predictor_steps, s, device)
+            f"Scoring {name}, seed {s}", paper_scores, (real, windows, side, protocol.predictor_steps, s, device)
         )
         for (name, s), side in scored.items()
     }
@@ -145,27 +135,6 @@ def reproduce(
             losses={name: trials[name, seed, final].history for name in GANS if (name, seed, final) in trials},
         )
     )
-
-
-def _scores(
-    real: pd.DataFrame, windows: Floats, synthetic: Floats, predictor_steps: int, seed: int, device: str
-) -> dict[str, Any]:
-    """The published scores, and the risk levels of as many synthetic steps as there are real ones."""
-    rng, truth, at = np.random.default_rng(seed), real.to_numpy(float), real.columns.get_indexer(RISK_COLUMNS)
-    levels, order = RiskLevels(truth[:, at]), rng.permutation(len(truth))
-    if np.array_equal(windows, synthetic):
-        rows, (test, training) = truth, np.split(truth[order], [len(truth) // 5])
-    else:
-        steps = synthetic.reshape(-1, truth.shape[1])
-        rows = training = steps[splits.at_most(len(steps), len(truth), rng)]
-        test = truth
-    own = RiskLevels(rows[:, at]).of(rows[:, at])
-    return published_scores(windows, synthetic, predictor_steps, seed, device) | {
-        "accuracy": classifier_accuracy(training, levels.of(training[:, at]), test, levels.of(test[:, at]), seed),
-        "shares": (100 * np.bincount(own, minlength=len(LEVELS)) / len(own)).tolist(),
-        "inertias": inertias(rows[:, at]),
-        "clusters": np.column_stack([rows[:, at], own])[order[:800] % len(rows)].round(1).tolist(),
-    }
 
 
 def _against_the_paper(name: str, row: dict[str, Any]) -> str:

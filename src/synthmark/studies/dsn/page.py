@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from matplotlib.figure import Figure
 
 from synthmark.report.drawing import colour, floats, grid, legend_above, log_scale, short
-from synthmark.report.page import Record, Section, Table, figure_text, with_spread
+from synthmark.report.page import Record, Section, Table, figure_text
+from synthmark.studies.pages import with_spread
 
 
 def summary(record: Record, names: str = "rivals") -> Table:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,46 +9,17 @@ import pandas as pd
 
 from synthmark.evaluation.records import Result, digest, new_record, number
 from synthmark.execution.tasks import Task
-from synthmark.io.files import FilePath, read
-from synthmark.kernels import simulate_arima
+from synthmark.io.files import FilePath
 from synthmark.nn.availability import require_torch
-from synthmark.streams import DSNClassifier, Stream, prepare_stream
+from synthmark.streams import DSNClassifier, Stream
 from synthmark.streams.dsn import PRESETS
 from synthmark.studies.common import extent, results_of, spread_of
-from synthmark.studies.datasets import SIMULATION, data_path, first_file
 from synthmark.studies.dsn import trials as detectors
+from synthmark.studies.dsn.data import streams
+from synthmark.studies.dsn.published import PUBLISHED
 from synthmark.studies.dsn.trials import Detector, score_detector
+from synthmark.studies.sources import data_path
 
-PUBLISHED = {
-    "Table 4": {
-        "": ["M-RNN", "OCNN-DAE", "BIRCH", "SRAGL-AWCL", "SAR-ATR", "LSTM", "FCDD", "DSN"],
-        "Stocks": [0.652, 0.573, 0.769, 0.793, 0.687, 0.738, 0.809, 0.834],
-        "EURUSD": [0.689, 0.648, 0.781, 0.843, 0.714, 0.751, 0.812, 0.861],
-        "Production": [0.552, 0.598, 0.832, 0.672, 0.541, 0.630, 0.761, 0.956],
-        "Transmission": [0.627, 0.653, 0.845, 0.836, 0.550, 0.641, 0.862, 0.961],
-        "Dispatch": [0.705, 0.725, 0.893, 0.878, 0.689, 0.733, 0.792, 0.950],
-        "Substation": [0.769, 0.740, 0.927, 0.963, 0.702, 0.885, 0.691, 0.964],
-        "Charging": [0.918, 0.892, 0.948, 0.942, 0.711, 0.904, 0.918, 0.949],
-    },
-    "Table 5": {
-        "": ["DSN", "without TAM", "without VDM", "without either"],
-        "Production": [0.956, 0.674, 0.803, 0.613],
-        "Transmission": [0.961, 0.643, 0.792, 0.626],
-        "Dispatch": [0.950, 0.685, 0.785, 0.580],
-        "Substation": [0.964, 0.693, 0.700, 0.621],
-        "Charging": [0.947, 0.662, 0.829, 0.653],
-    },
-}
-_APPLIANCES = ("appliances_energy.parquet", "energydata_complete.csv")
-STREAMS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
-    "EUR/USD, large changes": (("eurusd_hourly.csv",), {"target": "Close", "rule": "changes"}),
-    "Appliances, extreme values": (_APPLIANCES, {"target": "Appliances", "rule": "values"}),
-    "Appliances, large changes": (_APPLIANCES, {"target": "Appliances", "rule": "changes"}),
-    "Water quality": (
-        ("water_quality_gecco2018.parquet",),
-        {"target": "EVENT", "training_share": 0.5, "detrend": 1440},
-    ),
-}
 ABLATION: dict[str, dict[str, Any]] = {
     "without TAM": {"tam": None},
     "without VDM": {"vdm": False},
@@ -70,30 +40,6 @@ class Protocol(NamedTuple):
 
 QUICK = Protocol(seeds=1, coefficients=(1, 100), paper_steps=1000, options={})
 FULL = Protocol(seeds=5, coefficients=(1, 3, 30, 100), paper_steps=PRESETS["paper"]["steps"], options={})
-
-
-def streams(path: Path | None, **preparation: Any) -> tuple[dict[str, Stream], str]:
-    """The named streams that a folder has; or one file, prepared as the user says; or a simulation."""
-    if path is not None and path.is_file() and "target" in preparation:
-        return {f"{path.name}, {preparation['target']}": prepare_stream(read(path), **preparation)}, path.name
-    if preparation:
-        raise ValueError("for your own stream, give its file (--data) and the column to predict (--target)")
-    if path is None:
-        level, mood = simulate_arima(8000, ar=[0.97], paths=2, random_state=0) / 4
-        frame = pd.DataFrame({"level": level, "price": simulate_arima(8000, random_state=1) * np.exp(mood / 2)}).assign(
-            price=lambda f: f["price"].cumsum()
-        )
-        return {"Simulated price, large changes": prepare_stream(frame, "price", rule="changes")}, SIMULATION
-    known = [name for names, _ in STREAMS.values() for name in names]
-    files = {path.name: path} if path.is_file() else {name: path / name for name in known if (path / name).exists()}
-    found = {
-        label: prepare_stream(read(files[present[0]]), **options)
-        for label, (names, options) in STREAMS.items()
-        if (present := [name for name in names if name in files])
-    }
-    if not found:
-        raise ValueError(f"say which column of {first_file(path, known)} to predict, with --target")
-    return found, ", ".join(files)
 
 
 def reproduce(

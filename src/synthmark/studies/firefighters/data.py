@@ -8,7 +8,7 @@ import pandas as pd
 
 from synthmark.io.files import read
 from synthmark.metrics.places import coordinates
-from synthmark.studies.datasets import SIMULATION, first_file
+from synthmark.studies.sources import SIMULATION, first_file
 
 _FILES = ("fire_toronto.parquet", "Fire Incidents Data.csv", "dispatch_montgomery.parquet", "911.csv")
 _STATIONS = "fire_toronto_stations.csv"

@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from synthmark.report.drawing import MUTED, colour, grid, legend_above, log_scale, short
-from synthmark.report.page import Record, Section, Table, beside, figure_text
+from synthmark.report.page import Record, Section, Table, figure_text
+from synthmark.studies.pages import beside
 
 _DRAWS = {"quotas": "with quotas", "direct": "without quotas"}
 _CONTROLS = ("bootstrap", "independent")

@@ -14,10 +14,10 @@ from synthmark.generators.registry import find_method, generator
 from synthmark.io.files import FilePath
 from synthmark.schema.splits import at_most
 from synthmark.studies.common import available, extent, results_of
-from synthmark.studies.datasets import data_path
 from synthmark.studies.firefighters.data import Service, service
 from synthmark.studies.firefighters.published import PUBLISHED
 from synthmark.studies.firefighters.seasons import link_kept, residuals
+from synthmark.studies.sources import data_path
 
 METHODS = ("bootstrap", "independent", "tvae", "gan", "ctgan", "tabddpm", "tinydiff", "trees")
 QUICK_EPOCHS = {"tvae": 60, "gan": 60, "ctgan": 30, "tabddpm": 150, "tinydiff": 100}

@@ -9,21 +9,19 @@ import numpy as np
 import pandas as pd
 
 from synthmark.evaluation.records import Result, digest, new_record, number
-from synthmark.evaluation.trials import score_slice
 from synthmark.execution.tasks import Task, run
 from synthmark.generators.registry import generator
 from synthmark.io.files import FilePath
 from synthmark.kernels import por
-from synthmark.kernels.checks import Floats
 from synthmark.nn.availability import INSTALL_HINT, has_torch
 from synthmark.runtime.deadline import Deadline
-from synthmark.studies.datasets import Sensor, data_path, sensors
+from synthmark.studies.pvsgen.data import Sensor, sensors
+from synthmark.studies.pvsgen.published import PUBLISHED_POR
+from synthmark.studies.pvsgen.trials import SHORTEST, SLICE_LENGTHS, Slice, draw_slice, draw_slices, score_slice
+from synthmark.studies.sources import data_path
 
-PUBLISHED_POR = {"ses": 0.53, "arima": 0.58, "svr": 0.70, "lstm": 0.74, "pvsgen": 0.83}
 CONTROLS = ["bootstrap", "shuffle", "phase"]
-SLICE_LENGTHS = (250, 500, 1000)
 SCORES = ["por", "por_centred", "variety", "roughness", "band_error", "stored"]
-_SHORTEST = 25
 
 
 class Protocol(NamedTuple):
@@ -36,31 +34,6 @@ class Protocol(NamedTuple):
 
 QUICK = Protocol(slices=180, slow_slices=6, slow_seconds=None, length_step=25, slices_per_length=3)
 FULL = Protocol(slices=5000, slow_slices=5000, slow_seconds=1800, length_step=2, slices_per_length=3)
-
-
-class Slice(NamedTuple):
-    kind: str
-    x: Floats
-
-
-def draw_slice(sensor: Sensor, length: int, rng: np.random.Generator) -> Slice:
-    """A random stretch that varies, within one recording. It is shorter where no recording is long enough."""
-    length = min(length, max(map(len, sensor.runs)))
-    runs = [run for run in sensor.runs if len(run) >= length]
-    for _ in range(200 if length >= _SHORTEST else 0):
-        x = runs[rng.integers(len(runs))]
-        x = x[(start := rng.integers(len(x) - length + 1)) : start + length]
-        if np.ptp(np.diff(x)) > 1e-6 * np.ptp(x):
-            return Slice(sensor.kind, x.copy())
-    raise ValueError(f"{sensor.kind} in {sensor.source} has no stretch of {max(length, _SHORTEST)} points that varies")
-
-
-def draw_slices(kinds: Sequence[Sensor], count: int, rng: np.random.Generator) -> list[Slice]:
-    """Kinds in turn, then lengths in turn, so that any first part is balanced."""
-    return [
-        draw_slice(kinds[i % len(kinds)], SLICE_LENGTHS[i // len(kinds) % len(SLICE_LENGTHS)], rng)
-        for i in range(count)
-    ]
 
 
 def reproduce(
@@ -214,7 +187,7 @@ def _by_length(kinds: Sequence[Sensor], protocol: Protocol, seed: int, rng: np.r
     longest = min(max(len(run) for sensor in kinds for run in sensor.runs), max(SLICE_LENGTHS))
     usable = [sensor for sensor in kinds if max(map(len, sensor.runs)) >= longest] * protocol.slices_per_length
     slices = [
-        draw_slice(sensor, n, rng) for n in range(_SHORTEST, longest + 1, protocol.length_step) for sensor in usable
+        draw_slice(sensor, n, rng) for n in range(SHORTEST, longest + 1, protocol.length_step) for sensor in usable
     ]
     curves = {}
     for label, options in (("one segment", {"threshold": 0}), ("segmented", {})):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from synthmark import metrics
-from synthmark.evaluation.folds import split_in_half
 from synthmark.evaluation.trials import Trial, run_trial
 from synthmark.generators.base import Generator
 from synthmark.kernels.checks import Floats
@@ -31,22 +30,6 @@ def real_windows(frame: pd.DataFrame, layout: dict[str, Any]) -> Floats:
 
 def draw_windows(make: Maker, frame: pd.DataFrame, layout: dict[str, Any], seed: int, count: int) -> Trial:
     return run_trial(make, frame, layout, seed, [{"n": count, "length": splits.WINDOW}])
-
-
-def published_scores(real: Floats, synthetic: Floats, predictor_steps: int, seed: int, device: str) -> dict[str, float]:
-    return {
-        "discriminative": metrics.discriminative_score(real, synthetic, seed=seed, device=device),
-        "predictive": metrics.predictive_score(real, synthetic, iterations=predictor_steps, seed=seed, device=device),
-    }
-
-
-def strict_scores(make: Maker, frame: pd.DataFrame, seed: int) -> dict[str, float]:
-    """From a fit on half of the series' blocks, against the other half."""
-    fold = split_in_half(frame, prepare(frame, "series", min_subjects=1), None, seed, 0)
-    scorer, wanted = fold.scorer, ("detector_auc", "copy_share")
-    fake = scorer.featurizer.view(run_trial(make, fold.frame, fold.layout, seed).samples[0])
-    scores = scorer.score(fake, [measure for measure in scorer.measures.strict() if measure.names[0] in wanted])
-    return {name: scores[name].value for name in wanted} | {"real_auc": scores["detector_auc"].reference}
 
 
 def window_maps(real: Floats, synthetic: Floats, points: int, seeds: Sequence[int]) -> list[dict[str, list[Floats]]]:

@@ -1,4 +1,4 @@
-"""The data of the driving and battery studies: public files, or seeded simulations in their place."""
+"""The battery study's data: NASA's cells, or a seeded simulation in their place."""
 
 from pathlib import Path
 
@@ -6,24 +6,10 @@ import numpy as np
 import pandas as pd
 
 from synthmark.io.files import read
-from synthmark.kernels import simulate_arima
 from synthmark.schema.layout import find_column
-from synthmark.studies.datasets import SIMULATION, first_file
+from synthmark.studies.sources import SIMULATION, first_file
 
-RISK_COLUMNS = ["speed", "accidents_onsite"]
 _BATTERY_FILES = ("battery_nasa_b0005.parquet", "battery_nasa_b0025_28.parquet")
-
-
-def driving_events(path: Path | None) -> tuple[pd.DataFrame, str]:
-    """The numeric columns in time order, with accidents last and gaps filled from the row before, as in the paper."""
-    file = first_file(path, ["driving_events.csv"])
-    if file is None:
-        return _simulated_drive(), SIMULATION
-    frame = read(file).select_dtypes("number").dropna(axis=1, how="all").ffill().bfill()
-    frame = frame.rename(columns={find_column(frame, name, "the study's column"): name for name in RISK_COLUMNS})
-    if len(frame) < 200:
-        raise ValueError(f"the driving study needs 200 rows, and {file} has {len(frame)}")
-    return frame[[*frame.columns.drop(RISK_COLUMNS[1]), RISK_COLUMNS[1]]], file.name
 
 
 def discharges(path: Path | None) -> tuple[dict[str, pd.DataFrame], str]:
@@ -44,21 +30,6 @@ def discharges(path: Path | None) -> tuple[dict[str, pd.DataFrame], str]:
         changing = numbers.columns[numbers.groupby([frame["cell"], frame["discharge"]]).nunique().max() > 1]
         cells |= {str(name): rows[["discharge", *changing]].dropna() for name, rows in frame.groupby("cell")}
     return cells, source
-
-
-def _simulated_drive(n: int = 1500) -> pd.DataFrame:
-    pace, turn, road = simulate_arima(n, ar=[1.6, -0.62], paths=3, random_state=0) / 10
-    speed = np.clip(50 + 30 * pace, 0, 95).round()
-    return pd.DataFrame(
-        {
-            "steering_angle": (900 * turn / (10 + speed)).round(1),
-            "speed": speed,
-            "rpm": (700 + 55 * (speed % 25) + 18 * speed).round(),
-            "acceleration": np.gradient(speed / 3.6).round(2),
-            "latitude": (-0.33 + speed.cumsum() / 4e5).round(5),
-            "accidents_onsite": np.exp(1 + road - speed / 100).round(),
-        }
-    )
 
 
 def _simulated_cells() -> pd.DataFrame:

@@ -1,9 +1,8 @@
 import pytest
 
-from synthmark.studies.battery import run as battery
 from synthmark.studies.driving import run as driving
+from synthmark.studies.driving.data import RISK_COLUMNS, driving_events
 from synthmark.studies.driving.risk import RiskLevels
-from synthmark.studies.recordings import RISK_COLUMNS, discharges, driving_events
 
 
 def test_the_driving_study(tmp_path, monkeypatch):
@@ -16,20 +15,7 @@ def test_the_driving_study(tmp_path, monkeypatch):
     assert methods["trees"]["accuracy"][0] > 0.9 > methods["timegan"]["accuracy"][0]
 
 
-def test_the_battery_study(tmp_path):
-    result = battery.reproduce(protocol=battery.Protocol((1, 3), 1, 2, 60))
-    cell = result.record["cells"]["A"]
-    assert "Table 2" in result.save(tmp_path).read_text()
-    assert cell["timegan, 1"]["dunn"][0] > 2 * cell["trees"]["dunn"][0]
-
-
 def test_the_real_risk_shares_are_the_papers(data_dir):
     points = driving_events(data_dir)[0][RISK_COLUMNS].to_numpy(float)
     levels = RiskLevels(points).of(points)
     assert [100 * (levels == i).mean() for i in range(4)] == pytest.approx(driving.PUBLISHED_SHARES["real"], abs=1.5)
-
-
-def test_the_nasa_cells_are_read(data_dir):
-    assert {name: cell.shape[1] for name, cell in discharges(data_dir)[0].items()} == dict.fromkeys(
-        ["B0005", "B0025", "B0026", "B0027", "B0028"], 6
-    )

@@ -1,0 +1,47 @@
+"""The DSN study's streams: public files, a file of the user's, or a seeded simulation."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synthmark.io.files import read
+from synthmark.kernels import simulate_arima
+from synthmark.streams import Stream, prepare_stream
+from synthmark.studies.sources import SIMULATION, first_file
+
+_APPLIANCES = ("appliances_energy.parquet", "energydata_complete.csv")
+STREAMS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "EUR/USD, large changes": (("eurusd_hourly.csv",), {"target": "Close", "rule": "changes"}),
+    "Appliances, extreme values": (_APPLIANCES, {"target": "Appliances", "rule": "values"}),
+    "Appliances, large changes": (_APPLIANCES, {"target": "Appliances", "rule": "changes"}),
+    "Water quality": (
+        ("water_quality_gecco2018.parquet",),
+        {"target": "EVENT", "training_share": 0.5, "detrend": 1440},
+    ),
+}
+
+
+def streams(path: Path | None, **preparation: Any) -> tuple[dict[str, Stream], str]:
+    """The named streams that a folder has; or one file, prepared as the user says; or a simulation."""
+    if path is not None and path.is_file() and "target" in preparation:
+        return {f"{path.name}, {preparation['target']}": prepare_stream(read(path), **preparation)}, path.name
+    if preparation:
+        raise ValueError("for your own stream, give its file (--data) and the column to predict (--target)")
+    if path is None:
+        level, mood = simulate_arima(8000, ar=[0.97], paths=2, random_state=0) / 4
+        frame = pd.DataFrame({"level": level, "price": simulate_arima(8000, random_state=1) * np.exp(mood / 2)}).assign(
+            price=lambda f: f["price"].cumsum()
+        )
+        return {"Simulated price, large changes": prepare_stream(frame, "price", rule="changes")}, SIMULATION
+    known = [name for names, _ in STREAMS.values() for name in names]
+    files = {path.name: path} if path.is_file() else {name: path / name for name in known if (path / name).exists()}
+    found = {
+        label: prepare_stream(read(files[present[0]]), **options)
+        for label, (names, options) in STREAMS.items()
+        if (present := [name for name in names if name in files])
+    }
+    if not found:
+        raise ValueError(f"say which column of {first_file(path, known)} to predict, with --target")
+    return found, ", ".join(files)

@@ -1,0 +1,105 @@
+"""The PVS-GEN study's six kinds of sensor data: public files, or seeded simulations in their place."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from synthmark.io.files import read
+from synthmark.kernels import simulate_arima
+from synthmark.kernels.checks import Floats
+from synthmark.schema.gaps import interpolate
+from synthmark.schema.inference import prepare
+from synthmark.studies.sources import SIMULATION
+
+
+class Sensor(NamedTuple):
+    kind: str
+    source: str
+    runs: list[Floats]  # each column of each recording
+
+
+class _SensorFile(NamedTuple):
+    name: str
+    columns: str  # a pattern
+    entity: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+
+
+def _house(columns: str) -> list[_SensorFile]:
+    return [_SensorFile(name, columns) for name in ("appliances_energy.parquet", "energydata_complete.csv")]
+
+
+def _motion(sensor: str) -> list[_SensorFile]:
+    names = (f"hhar_{sensor}.parquet", f"Phones_{sensor}.csv", f"Watch_{sensor}.csv")
+    return [_SensorFile(name, "^[xyz]$", ("User", "Device")) for name in names]
+
+
+# For each kind, the first of these that the folder has.
+_SENSOR_FILES = {
+    "gas": [
+        _SensorFile("gas_enose_uma.parquet", r"^s\d$", ("recording",)),
+        *(_SensorFile(name, "^PT08", missing=("-200",)) for name in ("gas_air_quality.parquet", "AirQualityUCI.csv")),
+    ],
+    "temperature": _house(r"^T\d$"),
+    "humidity": _house(r"^RH_\d$"),
+    "EEG": [_SensorFile("eeg_alcoholism.parquet", "^[A-Z]{1,2}[0-9Z]$", ("subject", "trial"))],
+    "accelerometer": _motion("accelerometer"),
+    "gyroscope": _motion("gyroscope"),
+}
+
+
+def sensors(path: Path | None) -> list[Sensor]:
+    """The six kinds from a folder; the first six numeric columns of a file; or, with no path, simulations."""
+    if path is None:
+        return _simulated_sensors()
+    if path.is_file():
+        data = prepare(read(path), "series", min_subjects=1)
+        found = [
+            Sensor(str(column.name), path.name, [interpolate(run[:, j]) for run in data.runs])
+            for j, column in enumerate(data.schema.modelled)
+            if column.role == "number"
+        ][:6]
+    else:
+        present = {
+            kind: [file for file in files if (path / file.name).exists()] for kind, files in _SENSOR_FILES.items()
+        }
+        found = [_read_sensor(kind, path, files[0]) for kind, files in present.items() if files]
+    if not found:
+        names = sorted({file.name for files in _SENSOR_FILES.values() for file in files})
+        raise ValueError(
+            f"{path} has no sensor data: give a file with numeric columns, or a folder with any of {', '.join(names)}"
+        )
+    return found
+
+
+def _read_sensor(kind: str, folder: Path, file: _SensorFile) -> Sensor:
+    frame = read(folder / file.name, missing=file.missing, dayfirst=True)
+    recordings = [rows for _, rows in frame.groupby(list(file.entity), sort=False)] if file.entity else [frame]
+    runs = [
+        interpolate(x)
+        for rows in recordings
+        for x in rows.filter(regex=file.columns).to_numpy(float, na_value=np.nan).T
+    ]
+    return Sensor(kind, file.name, runs)
+
+
+def _simulated_sensors(n: int = 20_000) -> list[Sensor]:
+    rng, t = np.random.default_rng(0), np.arange(n)
+
+    def noise(*ar: float, d: int = 0, sigma: float = 1.0) -> Floats:
+        return simulate_arima(n, ar=ar, d=d, sigma=sigma, random_state=rng)
+
+    def regimes(length: int) -> Floats:
+        return rng.random(n)[np.cumsum(rng.random(n) < 1 / length)]
+
+    day = np.sin(2 * np.pi * t / 144)
+    series = {
+        "gas": 1 + np.convolve(regimes(150), 0.1 * 0.9 ** np.arange(60))[:n] + noise(sigma=0.005),
+        "temperature": 20 + day + noise(0.7, d=1, sigma=0.02),
+        "humidity": 45 - 3 * day + noise(0.995, sigma=0.4),
+        "EEG": noise(1.6, -0.8) + noise(0.98),
+        "accelerometer": 9 * regimes(400) + regimes(200) * (3 * np.sin(t / 8) + noise(0.8, sigma=0.4)),
+        "gyroscope": regimes(200) * noise(1.8, -0.9, sigma=0.1),
+    }
+    return [Sensor(kind, SIMULATION, [x]) for kind, x in series.items()]
