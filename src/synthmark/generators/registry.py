@@ -11,6 +11,8 @@ ENTRY_POINTS = "synthmark.methods"
 # By name: the class, as module:Class within this package, and a line on what it is.
 _OURS = {
     "trees": ("trees:Trees", "Boosted trees, each column given the earlier ones: the default"),
+    "bayesnet": ("classical.bayesnet:BayesNet", "A Bayesian network over binned columns"),
+    "copula": ("classical.copula:Copula", "A Gaussian copula"),
     "tabddpm": ("neural.diffusion:TabDdpm", "TabDDPM: Gaussian and multinomial diffusion"),
     "tinydiff": ("neural.diffusion:TinyDiff", "Plain Gaussian diffusion"),
     "ctgan": ("neural.ctgan:Ctgan", "CTGAN: a conditional Wasserstein GAN"),
