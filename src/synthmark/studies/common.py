@@ -28,11 +28,12 @@ def results_of(tasks: Mapping[Any, Task], verdict: list[str]) -> dict[Any, Any]:
     return {key: outcome.value for key, outcome in outcomes.items() if outcome.error is None}
 
 
-def spread_of(values: Sequence[float]) -> list[float | None]:
+def mean_and_deviation(values: Sequence[float]) -> list[float | None]:
     """The mean and the standard deviation, or None where there are too few values."""
     series = pd.Series(values, dtype=float)
     return [number(series.mean()), number(series.std())]
 
 
 def extent(full: bool, reduction: str) -> str:
+    """The verdict's line on how much of the paper's protocol was run."""
     return "This is the full run." if full else f"This is a reduced run: {reduction}. --full lifts that."

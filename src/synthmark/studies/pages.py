@@ -6,9 +6,10 @@ from synthmark.report.drawing import colour, floats, grid
 from synthmark.report.page import Record, figure_text
 
 
-def with_spread(pair: list[float | None], digits: int) -> str:
+def with_deviation(pair: list[float | None], digits: int) -> str:
     """A mean, and its standard deviation if it has one."""
-    return figure_text(pair[0], digits) + ("" if pair[1] is None else f" ± {pair[1]:.{digits}f}")
+    mean, deviation = pair
+    return figure_text(mean, digits) + ("" if deviation is None else f" ± {deviation:.{digits}f}")
 
 
 def beside(ours: float | str, paper: float | None, digits: int) -> str:

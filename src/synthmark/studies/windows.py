@@ -1,4 +1,4 @@
-"""Tasks that fit a series method and score its windows, as the driving and battery papers do."""
+"""Tasks that fit a series method and map its windows, as the driving and battery papers do."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,16 +16,18 @@ from synthmark.schema.inference import prepare
 from synthmark.schema.schema import Run
 
 Maker = Callable[..., Generator]
+_FEWEST_WINDOWS = 10  # with fewer, the scores have nothing to test on
 
 
 def real_windows(frame: pd.DataFrame, layout: dict[str, Any]) -> Floats:
+    """Every window that lies within one entity, as (windows, steps, numeric columns)."""
     data = prepare(frame, **layout)
     starts = splits.window_starts(data.lengths, splits.WINDOW)
-    if len(starts) < 10:
+    if len(starts) < _FEWEST_WINDOWS:
         raise ValueError(f"the study needs ten windows of {splits.WINDOW} steps, and the data has {len(starts)}")
-    return data.schema.numbers(data.values, list(map(Run, range(len(data.lengths)), data.lengths)))[
-        starts[:, None] + np.arange(splits.WINDOW)
-    ]
+    runs = [Run(entity, length) for entity, length in enumerate(data.lengths)]
+    numbers = data.schema.numbers(data.values, runs)
+    return numbers[starts[:, None] + np.arange(splits.WINDOW)]
 
 
 def draw_windows(make: Maker, frame: pd.DataFrame, layout: dict[str, Any], seed: int, count: int) -> Trial:
@@ -39,12 +41,16 @@ def window_maps(real: Floats, synthetic: Floats, points: int, seeds: Sequence[in
     """
     from threadpoolctl import threadpool_limits
 
-    low, spans = real.min(axis=(0, 1)), np.ptp(real, axis=(0, 1))
+    low, ranges = real.min(axis=(0, 1)), np.ptp(real, axis=(0, 1))
+    ranges[ranges == 0] = 1
+
+    def as_points(windows: Floats, rng: np.random.Generator) -> Floats:
+        chosen = windows[splits.at_most(len(windows), points, rng)]
+        return ((chosen - low) / ranges).mean(axis=2)
 
     def maps(seed: int) -> dict[str, list[Floats]]:
         rng = np.random.default_rng(seed)
-        sides = [side[splits.at_most(len(side), points, rng)] for side in (real, synthetic)]
-        first, second = (((side - low) / np.where(spans > 0, spans, 1)).mean(axis=2) for side in sides)
+        first, second = as_points(real, rng), as_points(synthetic, rng)
         with threadpool_limits(1, "openmp"):  # maps this small gain more from running side by side
             return {"pca": metrics.pca_map(first, second), "tsne": metrics.tsne_map(first, second, seed)}
 

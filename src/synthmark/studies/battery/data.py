@@ -9,30 +9,33 @@ from synthmark.io.files import read
 from synthmark.schema.layout import find_column
 from synthmark.studies.sources import SIMULATION, first_file
 
-_BATTERY_FILES = ("battery_nasa_b0005.parquet", "battery_nasa_b0025_28.parquet")
+_FILES = ("battery_nasa_b0005.parquet", "battery_nasa_b0025_28.parquet")
 
 
 def discharges(path: Path | None) -> tuple[dict[str, pd.DataFrame], str]:
     """By cell: `discharge`, and the numeric columns that change within one, without the clock."""
     if path is None:
-        frames, source = [_simulated_cells()], SIMULATION
-    else:
-        first_file(path, _BATTERY_FILES)
-        files = [path] if path.is_file() else [path / name for name in _BATTERY_FILES if (path / name).exists()]
-        frames, source = [read(file) for file in files], ", ".join(file.name for file in files)
+        return _by_cell(_simulated_cells()), SIMULATION
+    first_file(path, _FILES)  # names the files, if the folder has none of them
+    files = [path] if path.is_file() else [path / name for name in _FILES if (path / name).exists()]
     cells: dict[str, pd.DataFrame] = {}
-    for raw in frames:
-        frame = raw.rename(columns=lambda name: str(name).strip().lower())
-        frame = frame.assign(
-            cell=frame.get("cell", "cell"), discharge=frame[find_column(frame, "discharge", "the study's column")]
-        )
-        numbers = frame.select_dtypes("number").drop(columns=["cell", "discharge", "time"], errors="ignore")
-        changing = numbers.columns[numbers.groupby([frame["cell"], frame["discharge"]]).nunique().max() > 1]
-        cells |= {str(name): rows[["discharge", *changing]].dropna() for name, rows in frame.groupby("cell")}
-    return cells, source
+    for file in files:
+        cells |= _by_cell(read(file))
+    return cells, ", ".join(file.name for file in files)
+
+
+def _by_cell(raw: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    frame = raw.rename(columns=lambda name: str(name).strip().lower())
+    frame["discharge"] = frame[find_column(frame, "discharge", "the study's column")]
+    frame["cell"] = frame.get("cell", "cell")
+    numbers = frame.select_dtypes("number").drop(columns=["cell", "discharge", "time"], errors="ignore")
+    distinct = numbers.groupby([frame["cell"], frame["discharge"]]).nunique()
+    changing = numbers.columns[distinct.max() > 1]
+    return {str(name): rows[["discharge", *changing]].dropna() for name, rows in frame.groupby("cell")}
 
 
 def _simulated_cells() -> pd.DataFrame:
+    """Two cells that age: each discharge is a step shorter, and runs a little hotter, than the last."""
     rng, curves = np.random.default_rng(0), []
     for cell, amps in (("A", 2), ("B", 3)):
         for discharge in range(30):

@@ -7,23 +7,18 @@ from matplotlib.figure import Figure
 
 from synthmark.report.drawing import MUTED, colour, grid, legend_above, log_scale
 from synthmark.report.page import Record, Section, Table, figure_text
-from synthmark.studies.pages import clouds, with_spread
+from synthmark.studies.pages import clouds, with_deviation
 
 _PAPER_ITERATIONS = (100, 1000, 10_000)
 
 
 def summary(record: Record) -> Table:
-    rows = [
-        [
-            cell,
-            label,
-            *(figure_text(row[name], 3) for name in ("reconstruction", "moments")),
-            *(with_spread(row[name], 4) for name in ("change", "dunn", "silhouette")),
-            figure_text(row["fit_seconds"], 1),
-        ]
-        for cell, methods in record["cells"].items()
-        for label, row in methods.items()
-    ]
+    rows = []
+    for cell, methods in record["cells"].items():
+        for label, row in methods.items():
+            losses = [figure_text(row[name], 3) for name in ("reconstruction", "moments")]
+            scores = [with_deviation(row[name], 4) for name in ("change", "dunn", "silhouette")]
+            rows.append([cell, label, *losses, *scores, figure_text(row["fit_seconds"], 1)])
     headings = ["Cell", "Method", "Embedding loss", "Moment loss", "Rate of change", "Dunn", "Silhouette", "Fit s"]
     styles = {i: "muted" for i, row in enumerate(rows) if row[1] not in (*record["stages"], "trees")}
     return Table(headings, rows, styles, (0, 1))
@@ -31,7 +26,7 @@ def summary(record: Record) -> Table:
 
 def sections(record: Record) -> Iterator[Section]:
     how = "Lower is better. Dashed grey lines are the paper's cells."
-    yield Section("The silhouette as training goes on", how, figure=_courses(record))
+    yield Section("The silhouette as training goes on", how, figure=_silhouettes(record))
     how = (
         f"Means and standard deviations over {record['settings']['map_seeds']} t-SNE maps. The rate of change is given "
         "only where a map is linear enough (R² of 0.7). Grey rows are controls: bootstrap is a copy."
@@ -54,7 +49,7 @@ def sections(record: Record) -> Iterator[Section]:
     yield Section("Figure 7: the maps", "Each point is a window; real ones are black.", figure=clouds(maps, len(shown)))
 
 
-def _courses(record: Record) -> Figure:
+def _silhouettes(record: Record) -> Figure:
     figure, (panel,) = grid(1, 1, 3.4)
     for scores in record["published"].values():
         panel.plot(_PAPER_ITERATIONS, scores["silhouette"], color=MUTED, linestyle="--")

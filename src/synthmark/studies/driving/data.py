@@ -10,22 +10,26 @@ from synthmark.kernels import simulate_arima
 from synthmark.schema.layout import find_column
 from synthmark.studies.sources import SIMULATION, first_file
 
+PAPERS_FILE = "driving_events.csv"
 RISK_COLUMNS = ["speed", "accidents_onsite"]
+_FEWEST_ROWS = 200  # two blocks to fit on, and two to hold out
 
 
 def driving_events(path: Path | None) -> tuple[pd.DataFrame, str]:
     """The numeric columns in time order, with accidents last and gaps filled from the row before, as in the paper."""
-    file = first_file(path, ["driving_events.csv"])
+    file = first_file(path, [PAPERS_FILE])
     if file is None:
         return _simulated_drive(), SIMULATION
     frame = read(file).select_dtypes("number").dropna(axis=1, how="all").ffill().bfill()
     frame = frame.rename(columns={find_column(frame, name, "the study's column"): name for name in RISK_COLUMNS})
-    if len(frame) < 200:
-        raise ValueError(f"the driving study needs 200 rows, and {file} has {len(frame)}")
-    return frame[[*frame.columns.drop(RISK_COLUMNS[1]), RISK_COLUMNS[1]]], file.name
+    if len(frame) < _FEWEST_ROWS:
+        raise ValueError(f"the driving study needs {_FEWEST_ROWS} rows, and {file} has {len(frame)}")
+    predicted = RISK_COLUMNS[-1]
+    return frame[[*frame.columns.drop(predicted), predicted]], file.name
 
 
 def _simulated_drive(n: int = 1500) -> pd.DataFrame:
+    """A car that steers less at speed, shifts gear every 25 km/h, and meets more accidents where it is slow."""
     pace, turn, road = simulate_arima(n, ar=[1.6, -0.62], paths=3, random_state=0) / 10
     speed = np.clip(50 + 30 * pace, 0, 95).round()
     return pd.DataFrame(

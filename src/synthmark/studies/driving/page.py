@@ -8,9 +8,11 @@ from matplotlib.figure import Figure
 from synthmark.report.drawing import colour, grid, legend_above
 from synthmark.report.page import Record, Section, Table, figure_text
 from synthmark.studies.driving.risk import LEVELS
-from synthmark.studies.pages import beside, clouds, with_spread
+from synthmark.studies.pages import beside, clouds, with_deviation
 
 _CONTROLS = ("bootstrap", "shuffle", "independent")
+_STYLES = dict.fromkeys(_CONTROLS, "muted") | {"real": "reference"}
+_PAPERS_SCORES = ("discriminative", "predictive", "accuracy")
 
 
 def summary(record: Record) -> Table:
@@ -18,17 +20,10 @@ def summary(record: Record) -> Table:
     for name, row in record["methods"].items():
         paper = record["published"].get(name, {})
         auc = record["methods"].get("trees", {}).get("real_auc") if name == "real" else row.get("detector_auc")
-        rows.append(
-            [
-                name,
-                *(
-                    beside(with_spread(row[s], 3), paper.get(s), 3)
-                    for s in ("discriminative", "predictive", "accuracy")
-                ),
-                *(figure_text(value, 2) for value in (auc, row.get("copy_share"), row["fit_seconds"])),
-            ]
-        )
-    styles = {i: "muted" if row[0] in _CONTROLS else "reference" * (row[0] == "real") for i, row in enumerate(rows)}
+        scores = [beside(with_deviation(row[score], 3), paper.get(score), 3) for score in _PAPERS_SCORES]
+        strict = [figure_text(value, 2) for value in (auc, row.get("copy_share"), row["fit_seconds"])]
+        rows.append([name, *scores, *strict])
+    styles = {i: _STYLES.get(row[0], "") for i, row in enumerate(rows)}
     return Table(
         ["Method", "Discriminative", "Predictive", "MLP accuracy", "Detector AUC", "Copies", "Fit s"], rows, styles
     )
@@ -37,10 +32,9 @@ def summary(record: Record) -> Table:
 def sections(record: Record) -> Iterator[Section]:
     how = (
         f"Means and standard deviations over {record['settings']['seeds']} seeds, with the paper's figures in "
-        "brackets. "
-        "The first three follow the paper: fitted on all the data and scored against it, so a copy wins. The detector "
-        "and the copies come from one more fit, on half the blocks, whose joined series faces the other half. "
-        '"On blocks" is fitted on stretches of 48 steps, as the GANs are on windows.'
+        "brackets. The first three follow the paper: fitted on all the data and scored against it, so a copy wins. "
+        "The detector and the copies come from one more fit, on half the blocks, whose joined series faces the other "
+        'half. "On blocks" is fitted on stretches of 48 steps, as the GANs are on windows.'
     )
     yield Section("Tables 14 and 18: the scores", how, summary(record))
     for number, kind, title in ((10, "pca", "PCA"), (11, "tsne", "t-SNE")):
@@ -50,18 +44,10 @@ def sections(record: Record) -> Iterator[Section]:
     yield Section("Training losses", "Of the first seed.", figure=_losses(record["losses"]))
     shown = {name: row for name, row in record["methods"].items() if name not in _CONTROLS}
     yield Section("Figure 13: the elbow", "The paper takes the bend at four clusters.", figure=_elbow(shown))
-    rows = [
-        [
-            name,
-            *map(
-                beside,
-                (f"{share:.1f}" for share in row["shares"]),
-                record["published_shares"].get(name, [None] * 4),
-                [1] * 4,
-            ),
-        ]
-        for name, row in shown.items()
-    ]
+    rows = []
+    for name, row in shown.items():
+        papers = record["published_shares"].get(name, [None] * len(LEVELS))
+        rows.append([name, *(beside(share, paper, 1) for share, paper in zip(row["shares"], papers, strict=True))])
     how = "k-means on each data set's own standardised speed and accidents. The paper's first run is in brackets."
     yield Section(
         "Table 17 and Figures 16 and 17: risk levels", how, Table(["Percent", *LEVELS], rows), _clusters(shown)

@@ -17,10 +17,12 @@ class RiskLevels:
         self._scaler = StandardScaler().fit(points)
         self._means = KMeans(len(LEVELS), n_init=10, random_state=seed).fit(self._scaler.transform(points))
         speeds, accidents = self._means.cluster_centers_.T
-        self._ranks = np.argsort(np.argsort(np.where(speeds == speeds.min(), -np.inf, accidents)))
+        risks = np.where(speeds == speeds.min(), -np.inf, accidents)
+        self._level_of_cluster = np.argsort(np.argsort(risks))
 
     def of(self, points: Floats) -> np.ndarray:
-        return self._ranks[self._means.predict(self._scaler.transform(points))]
+        """Each point's index in LEVELS."""
+        return self._level_of_cluster[self._means.predict(self._scaler.transform(points))]
 
 
 def inertias(points: Floats, most: int = 9, seed: int = 0) -> list[float]:

@@ -15,12 +15,8 @@ from synthmark.studies.driving.data import RISK_COLUMNS
 from synthmark.studies.driving.risk import LEVELS, RiskLevels, classifier_accuracy, inertias
 from synthmark.studies.windows import Maker
 
-
-def published_scores(real: Floats, synthetic: Floats, predictor_steps: int, seed: int, device: str) -> dict[str, float]:
-    return {
-        "discriminative": metrics.discriminative_score(real, synthetic, seed=seed, device=device),
-        "predictive": metrics.predictive_score(real, synthetic, iterations=predictor_steps, seed=seed, device=device),
-    }
+_TEST_PARTS = 5  # real data is tested on one fifth of itself, as in the paper
+_PLOTTED_POINTS = 800
 
 
 def strict_scores(make: Maker, frame: pd.DataFrame, seed: int) -> dict[str, float]:
@@ -36,18 +32,29 @@ def paper_scores(
     real: pd.DataFrame, windows: Floats, synthetic: Floats, predictor_steps: int, seed: int, device: str
 ) -> dict[str, Any]:
     """The published scores, and the risk levels of as many synthetic steps as there are real ones."""
-    rng, truth, at = np.random.default_rng(seed), real.to_numpy(float), real.columns.get_indexer(RISK_COLUMNS)
-    levels, order = RiskLevels(truth[:, at]), rng.permutation(len(truth))
-    if np.array_equal(windows, synthetic):
-        rows, (test, training) = truth, np.split(truth[order], [len(truth) // 5])
+    rng = np.random.default_rng(seed)
+    real_rows = real.to_numpy(float)
+    order = rng.permutation(len(real_rows))
+    if np.array_equal(windows, synthetic):  # the real data's own scores
+        rows = real_rows
+        test, training = np.split(real_rows[order], [len(order) // _TEST_PARTS])
     else:
-        steps = synthetic.reshape(-1, truth.shape[1])
-        rows = training = steps[splits.at_most(len(steps), len(truth), rng)]
-        test = truth
-    own = RiskLevels(rows[:, at]).of(rows[:, at])
-    return published_scores(windows, synthetic, predictor_steps, seed, device) | {
-        "accuracy": classifier_accuracy(training, levels.of(training[:, at]), test, levels.of(test[:, at]), seed),
-        "shares": (100 * np.bincount(own, minlength=len(LEVELS)) / len(own)).tolist(),
-        "inertias": inertias(rows[:, at]),
-        "clusters": np.column_stack([rows[:, at], own])[order[:800] % len(rows)].round(1).tolist(),
+        steps = synthetic.reshape(-1, real.shape[1])
+        rows = steps[splits.at_most(len(steps), len(real), rng)]
+        test, training = real_rows, rows
+
+    risk = real.columns.get_indexer(RISK_COLUMNS)
+    real_levels = RiskLevels(real_rows[:, risk])
+    labels, truth = real_levels.of(training[:, risk]), real_levels.of(test[:, risk])
+    points = rows[:, risk]
+    own_levels = RiskLevels(points).of(points)
+    plotted = order[:_PLOTTED_POINTS] % len(rows)
+    judging: dict[str, Any] = {"seed": seed, "device": device}
+    return {
+        "discriminative": metrics.discriminative_score(windows, synthetic, **judging),
+        "predictive": metrics.predictive_score(windows, synthetic, iterations=predictor_steps, **judging),
+        "accuracy": classifier_accuracy(training, labels, test, truth, seed),
+        "shares": (100 * np.bincount(own_levels, minlength=len(LEVELS)) / len(rows)).tolist(),
+        "inertias": inertias(points),
+        "clusters": np.column_stack([points, own_levels])[plotted].round(1).tolist(),
     }

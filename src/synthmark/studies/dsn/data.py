@@ -11,14 +11,16 @@ from synthmark.kernels import simulate_arima
 from synthmark.streams import Stream, prepare_stream
 from synthmark.studies.sources import SIMULATION, first_file
 
+_MINUTES_IN_A_DAY = 1440
 _APPLIANCES = ("appliances_energy.parquet", "energydata_complete.csv")
+# By title: the files that may hold a stream, and how it is prepared.
 STREAMS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "EUR/USD, large changes": (("eurusd_hourly.csv",), {"target": "Close", "rule": "changes"}),
     "Appliances, extreme values": (_APPLIANCES, {"target": "Appliances", "rule": "values"}),
     "Appliances, large changes": (_APPLIANCES, {"target": "Appliances", "rule": "changes"}),
     "Water quality": (
         ("water_quality_gecco2018.parquet",),
-        {"target": "EVENT", "training_share": 0.5, "detrend": 1440},
+        {"target": "EVENT", "training_share": 0.5, "detrend": _MINUTES_IN_A_DAY},
     ),
 }
 
@@ -30,18 +32,22 @@ def streams(path: Path | None, **preparation: Any) -> tuple[dict[str, Stream], s
     if preparation:
         raise ValueError("for your own stream, give its file (--data) and the column to predict (--target)")
     if path is None:
-        level, mood = simulate_arima(8000, ar=[0.97], paths=2, random_state=0) / 4
-        frame = pd.DataFrame({"level": level, "price": simulate_arima(8000, random_state=1) * np.exp(mood / 2)}).assign(
-            price=lambda f: f["price"].cumsum()
-        )
-        return {"Simulated price, large changes": prepare_stream(frame, "price", rule="changes")}, SIMULATION
+        return {
+            "Simulated price, large changes": prepare_stream(_simulated_price(), "price", rule="changes")
+        }, SIMULATION
     known = [name for names, _ in STREAMS.values() for name in names]
     files = {path.name: path} if path.is_file() else {name: path / name for name in known if (path / name).exists()}
-    found = {
-        label: prepare_stream(read(files[present[0]]), **options)
-        for label, (names, options) in STREAMS.items()
-        if (present := [name for name in names if name in files])
-    }
+    found = {}
+    for label, (names, options) in STREAMS.items():
+        if present := [files[name] for name in names if name in files]:
+            found[label] = prepare_stream(read(present[0]), **options)
     if not found:
         raise ValueError(f"say which column of {first_file(path, known)} to predict, with --target")
     return found, ", ".join(files)
+
+
+def _simulated_price(n: int = 8000) -> pd.DataFrame:
+    """A random walk with stochastic volatility, beside a column that tells nothing about it."""
+    level, log_variance = simulate_arima(n, ar=[0.97], paths=2, random_state=0) / 4
+    returns = simulate_arima(n, random_state=1) * np.exp(log_variance / 2)
+    return pd.DataFrame({"level": level, "price": returns.cumsum()})

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from synthmark.report.drawing import colour, floats, grid, legend_above, log_scale, short
 from synthmark.report.page import Record, Section, Table, figure_text
-from synthmark.studies.pages import with_spread
+from synthmark.studies.pages import with_deviation
 
 
 def summary(record: Record, names: str = "rivals") -> Table:
@@ -15,7 +15,7 @@ def summary(record: Record, names: str = "rivals") -> Table:
         [
             name,
             *(
-                with_spread(scores[name][score], 3) if name in scores else figure_text(None)
+                with_deviation(scores[name][score], 3) if name in scores else figure_text(None)
                 for scores in record["scores"].values()
                 for score in ("pr_auc", "balanced_accuracy")
             ),
@@ -41,7 +41,7 @@ def sections(record: Record) -> Iterator[Section]:
         label: rows for label, rows in record["scores"].items() if rows.get("DSN", {}).get("thinned_pr_auc", [None])[0]
     }
     rows = [
-        [name, *(with_spread(s[name]["thinned_pr_auc"], 3) if name in s else "–" for s in long_enough.values())]
+        [name, *(with_deviation(s[name]["thinned_pr_auc"], 3) if name in s else "–" for s in long_enough.values())]
         for name in record["rivals"]
     ]
     how = "PR-AUC, where chance is 0.001, for streams with 10,000 normal test steps." + " There is none." * (

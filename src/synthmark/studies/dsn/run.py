@@ -1,6 +1,6 @@
 """The DSN study: rare events in streams, against baselines and with each part of the method taken out."""
 
-from dataclasses import replace
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,9 +11,10 @@ from synthmark.evaluation.records import Result, digest, new_record, number
 from synthmark.execution.tasks import Task
 from synthmark.io.files import FilePath
 from synthmark.nn.availability import require_torch
+from synthmark.schema.layout import Names
 from synthmark.streams import DSNClassifier, Stream
 from synthmark.streams.dsn import PRESETS
-from synthmark.studies.common import extent, results_of, spread_of
+from synthmark.studies.common import extent, mean_and_deviation, results_of
 from synthmark.studies.dsn import trials as detectors
 from synthmark.studies.dsn.data import streams
 from synthmark.studies.dsn.published import PUBLISHED
@@ -29,9 +30,13 @@ ABLATION: dict[str, dict[str, Any]] = {
 }
 LAST_STEP = "same as the last step"
 _SCORES = ("pr_auc", "balanced_accuracy", "thinned_pr_auc", "seconds")
+_FRIEDMAN_LEAST = 3  # SciPy's test needs three methods, and it means nothing on fewer blocks
+_TIMED_STRIDES = (16, 4, 1)  # times are taken on every kth training row
 
 
 class Protocol(NamedTuple):
+    """The sizes of a run."""
+
     seeds: int
     coefficients: tuple[float, ...]
     paper_steps: int
@@ -49,61 +54,93 @@ def reproduce(
     seed: int = 0,
     device: str = "auto",
     protocol: Protocol | None = None,
-    **preparation: Any,
+    target: Hashable = None,
+    rule: str | None = None,
+    detrend: int | None = None,
+    training_share: float | None = None,
+    time: Hashable = None,
+    entity: Names = None,
 ) -> Result:
-    """Runs the study. For a file of your own, `preparation` holds the keywords of `prepare_stream`."""
+    """Runs the DSN study.
+
+    Parameters
+    ----------
+    data : path, optional
+        A folder with the known streams, or a file. By default SYNTHMARK_DATA, or else a seeded simulation.
+    full : bool
+        Whether to follow the paper's protocol, which can take hours.
+    seed : int
+        The same seed gives the same scores.
+    device : str
+        Where the networks run: "auto", "cpu" or "cuda".
+    protocol : Protocol, optional
+        Sizes of your own, in place of QUICK or FULL.
+    target, rule, detrend, training_share, time, entity : optional
+        For a file of your own, as in `synthmark.streams.prepare_stream`.
+
+    Returns
+    -------
+    Result
+        Our figures beside the paper's. Its `save` writes the report.
+
+    Raises
+    ------
+    ValueError
+        If the data lacks what the study needs.
+    ImportError
+        If PyTorch is not installed.
+
+    Examples
+    --------
+    >>> reproduce().save("dsn-report")  # doctest: +SKIP
+    """
     require_torch("the DSN study")
-    (named, source), protocol = streams(data_path(data), **preparation), protocol or (FULL if full else QUICK)
+    protocol = protocol or (FULL if full else QUICK)
+    given = {"target": target, "rule": rule, "detrend": detrend, "training_share": training_share}
+    given |= {"time": time, "entity": entity}
+    named, source = streams(data_path(data), **{name: value for name, value in given.items() if value is not None})
     for label, stream in named.items():
         if stream.test[1].nunique() < 2:
             raise ValueError(f"the later part of {label} needs both rare and normal steps, or nothing can be scored")
-    common, seeds = {"device": device, **protocol.options}, range(seed, seed + protocol.seeds)
-    network, plain = partial(detectors.dsn, **common), dict[str, Any](tam=None, separation=0)
-    rivals: dict[str, Detector] = {
-        "DSN": network,
-        "MLP": partial(network, **plain, balance=False),
-        "oversampled MLP": partial(network, **plain),
-        "SMOTE and MLP": partial(detectors.smote, **common, **plain),
-        "boosted trees": detectors.boosted_trees,
-        "LSTM": partial(detectors.lstm, device=device, steps=DSNClassifier(**common).steps),
-        "BIRCH": detectors.birch,
-        LAST_STEP: detectors.last_step,
-    }
-    variants = {name: partial(network, **options) for name, options in ABLATION.items()}
+
+    options = {"device": device, **protocol.options}
+    network = partial(detectors.dsn, **options)
+    rivals = _rivals(options)
+    variants = {name: partial(network, **changes) for name, changes in ABLATION.items()}
     variants["the paper's settings"] = partial(network, **PRESETS["paper"] | {"steps": protocol.paper_steps})
     sweep = {f"λ = {value:g}": partial(network, coefficient=value) for value in protocol.coefficients}
-    everything, verdict = rivals | variants | sweep, list[str]()
     tasks = {
         (label, name, s): Task(f"{label}: {name}", score_detector, (detector, stream, s))
         for label, stream in named.items()
-        for name, detector in everything.items()
-        for s in seeds
+        for name, detector in (rivals | variants | sweep).items()
+        for s in range(seed, seed + protocol.seeds)
     }
-    found = results_of(tasks, verdict)
+    failures: list[str] = []
+    found = results_of(tasks, failures)
     runs = pd.DataFrame(found.values(), pd.MultiIndex.from_tuples(found, names=["stream", "method", "seed"]))
     scores = {
         label: {
-            name: {score: spread_of(rows[score].tolist()) for score in _SCORES}
+            name: {score: mean_and_deviation(rows[score].tolist()) for score in _SCORES}
             for name, rows in runs.loc[label].groupby("method", sort=False)
         }
         for label in named
     }
-    losses = _losses(scores, [name for name in rivals if name != "DSN"])
+    defeats = _defeats(scores, list(rivals))
     first = next(iter(named))
     return Result(
         new_record(
             "dsn",
             data={"name": f"DSN study on {source}", "sha256": digest(*(stream.features for stream in named.values()))},
             seed=seed,
-            headline=f"DSN has the highest PR-AUC on {len(named) - len(losses)} of {len(named)} stream(s).",
+            headline=f"DSN has the highest PR-AUC on {len(named) - len(defeats)} of {len(named)} stream(s).",
             verdict=[
-                *losses,
+                *defeats,
                 _friedman(runs, list(rivals)),
                 _ablation(runs),
                 "The paper's data, and its rivals other than BIRCH and an LSTM, are not available. Its image "
                 "experiment is left out.",
                 extent(protocol == FULL, f"{protocol.seeds} seed(s), and a shorter sweep"),
-                *verdict,
+                *failures,
             ],
             settings=protocol._asdict(),
             published=PUBLISHED,
@@ -122,15 +159,28 @@ def reproduce(
     )
 
 
-def _losses(scores: dict[str, Any], rivals: list[str]) -> list[str]:
+def _rivals(options: dict[str, Any]) -> dict[str, Detector]:
+    """`options` go to every network. An MLP is DSN's own network, without TAM and the separation loss."""
+    mlp: dict[str, Any] = options | {"tam": None, "separation": 0}
+    return {
+        "DSN": partial(detectors.dsn, **options),
+        "MLP": partial(detectors.dsn, **mlp, balance=False),
+        "oversampled MLP": partial(detectors.dsn, **mlp),
+        "SMOTE and MLP": partial(detectors.smote, **mlp),
+        "boosted trees": detectors.boosted_trees,
+        "LSTM": partial(detectors.lstm, device=options["device"], steps=DSNClassifier(**options).steps),
+        "BIRCH": detectors.birch,
+        LAST_STEP: detectors.last_step,
+    }
+
+
+def _defeats(scores: dict[str, Any], rivals: list[str]) -> list[str]:
+    """A line for each stream on which a rival has a higher PR-AUC."""
     lines = []
     for label, rows in scores.items():
-        ours = rows["DSN"]["pr_auc"][0] if "DSN" in rows else 0.0
-        if ahead := [
-            f"{name} ({rows[name]['pr_auc'][0]:.3f})"
-            for name in rivals
-            if name in rows and rows[name]["pr_auc"][0] > ours
-        ]:
+        means = {name: rows[name]["pr_auc"][0] for name in rivals if name in rows}
+        ours = means.get("DSN", 0.0)
+        if ahead := [f"{name} ({mean:.3f})" for name, mean in means.items() if mean > ours]:
             lines.append(f"{label}: DSN ({ours:.3f}) loses to {', '.join(ahead)}.")
     return lines
 
@@ -140,8 +190,11 @@ def _friedman(runs: pd.DataFrame, rivals: list[str]) -> str:
 
     table = runs["pr_auc"].unstack("method").filter(rivals).dropna()
     by_stream = table.groupby("stream").mean()
-    blocks, kind = (by_stream, "streams") if len(by_stream) >= 3 else (table, "runs, which share their data,")
-    if min(blocks.shape) < 3:
+    if len(by_stream) >= _FRIEDMAN_LEAST:
+        blocks, kind = by_stream, "streams"
+    else:
+        blocks, kind = table, "runs, which share their data,"
+    if min(blocks.shape) < _FRIEDMAN_LEAST:
         return "The Friedman test needs three streams or seeds."
     ranks = blocks.rank(axis=1, ascending=False).mean().sort_values()
     return (
@@ -159,14 +212,16 @@ def _ablation(runs: pd.DataFrame) -> str:
 def _timing(stream: Stream, rivals: dict[str, Detector], seed: int) -> dict[str, list[list[float]]]:
     """Seconds to train and answer, with every kth of the training rows."""
     tasks = {}
-    for every in (16, 4, 1):
-        keep = ~stream.is_training | (np.arange(len(stream.labels)) % every == 0)
-        part = replace(
-            stream, **{name: getattr(stream, name)[keep] for name in ("features", "labels", "entities", "is_training")}
+    for stride in _TIMED_STRIDES:
+        keep = ~stream.is_training | (np.arange(len(stream.labels)) % stride == 0)
+        part = Stream(
+            stream.features[keep], stream.labels[keep], stream.entities[keep], stream.is_training[keep], stream.interval
         )
-        for name in (name for name in rivals if name != LAST_STEP):
-            tasks[name, int(part.is_training.sum())] = Task(
-                f"Timing {name}", score_detector, (rivals[name], part, seed)
-            )
-    found = results_of(tasks, [])  # a thinned stream may lack rare rows, which only costs that point
-    return {name: [[rows, run["seconds"]] for (own, rows), run in found.items() if own == name] for name, _ in found}
+        rows = int(part.is_training.sum())
+        for name, detector in rivals.items():
+            if name != LAST_STEP:
+                tasks[name, rows] = Task(f"Timing {name}", score_detector, (detector, part, seed))
+    points: dict[str, list[list[float]]] = {}
+    for (name, rows), run in results_of(tasks, []).items():  # a thinned stream may lack rare rows, which costs a point
+        points.setdefault(name, []).append([rows, run["seconds"]])
+    return points

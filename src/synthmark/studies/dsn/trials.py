@@ -13,12 +13,20 @@ from synthmark.metrics.boosting import lightgbm, settings
 from synthmark.schema.splits import at_most
 from synthmark.streams import DSNClassifier, Stream
 
-NORMAL_PER_RARE, _LEAST_RARE, _THINNINGS = 1000, 10, 20
-_LSTM_STEPS, _BIRCH_ROWS, _BIRCH_CLUSTERS = 8, 10_000, 300
+NORMAL_PER_RARE = 1000  # the paper's ratio of test samples
+_FEWEST_RARE = 10  # with fewer rare rows at that ratio, a PR-AUC is noise
+_THINNINGS = 20  # random choices of those rows, whose scores are averaged
+_SMOTE_NEIGHBOURS = 5  # SMOTE's usual number
+_BOOSTING_ROUNDS = 100
+_LSTM_STEPS = 8  # rows of features in one input
+_LSTM_WINDOWS = 10_000  # of each class
+_BIRCH_ROWS = 10_000  # it is fitted row by row in Python, so on a sample
+_BIRCH_CLUSTERS, _ROWS_PER_CLUSTER = 75, 80  # its radius shrinks until it has so many clusters, or such small ones
+_RADIUS_FACTOR, _SMALLEST_RADIUS = 0.8, 0.05
 
 
 class Answer(NamedTuple):
-    chances: Floats  # for the test rows; above a half is an alarm
+    probabilities: Floats  # for the test rows; above a half is an alarm
     history: dict[str, list[float]] | None = None
 
 
@@ -35,7 +43,7 @@ def smote(stream: Stream, seed: int, **options: Any) -> Answer:
 
     x, y, _ = stream.training
     scaler = StandardScaler().fit(x)
-    sampler = SMOTE(k_neighbors=min(5, y.sum() - 1, (~y).sum() - 1), random_state=seed)
+    sampler = SMOTE(k_neighbors=min(_SMOTE_NEIGHBOURS, y.sum() - 1, (~y).sum() - 1), random_state=seed)
     model = DSNClassifier(random_state=seed, **options).fit(*sampler.fit_resample(scaler.transform(x), y))
     return Answer(model.predict_proba(scaler.transform(stream.test[0]))[:, 1], model.history_)
 
@@ -45,7 +53,7 @@ def boosted_trees(stream: Stream, seed: int) -> Answer:
     options = settings(
         seed, objective="binary", is_unbalance=True, learning_rate=0.05, feature_fraction=0.8, lambda_l2=1
     )
-    model = lightgbm().train(options, lightgbm().Dataset(x.to_numpy(), y.to_numpy(), params=options), 100)
+    model = lightgbm().train(options, lightgbm().Dataset(x.to_numpy(), y.to_numpy(), params=options), _BOOSTING_ROUNDS)
     return Answer(model.predict(stream.test[0].to_numpy(), num_threads=1))
 
 
@@ -55,15 +63,16 @@ def lstm(stream: Stream, seed: int, device: str, steps: int) -> Answer:
 
     from synthmark.nn.judges import fit_judge
 
-    x, y, rng = _standardised(stream).astype(np.float32), stream.labels.to_numpy(), np.random.default_rng(seed)
-    firsts = np.searchsorted(stream.entities, stream.entities)
+    x, y = _standardised(stream).astype(np.float32), stream.labels.to_numpy()
+    first_of_entity = np.searchsorted(stream.entities, stream.entities)
 
     def windows(rows: np.ndarray) -> Any:
-        return x[np.maximum(rows[:, None] + np.arange(1 - _LSTM_STEPS, 1), firsts[rows, None])]
+        steps = rows[:, None] + np.arange(1 - _LSTM_STEPS, 1)
+        return x[np.maximum(steps, first_of_entity[rows, None])]
 
-    rows = np.concatenate(
-        [rng.choice(np.flatnonzero(stream.is_training & (y == rare)), 10_000) for rare in (False, True)]
-    )
+    rng = np.random.default_rng(seed)
+    classes = [np.flatnonzero(stream.is_training & (y == is_rare)) for is_rare in (False, True)]
+    rows = np.concatenate([rng.choice(members, _LSTM_WINDOWS) for members in classes])
     sizes = {"hidden": 64, "layers": 1, "batch_size": 256, "iterations": steps}
     test = windows(np.flatnonzero(~stream.is_training))
     return Answer(expit(fit_judge(windows(rows), y[rows], test, classify=True, seed=seed, device=device, **sizes)))
@@ -77,18 +86,24 @@ def birch(stream: Stream, seed: int) -> Answer:
     some = x[stream.is_training][at_most(len(y), _BIRCH_ROWS, np.random.default_rng(seed))]
     radius = np.sqrt(x.shape[1])
     model = Birch(threshold=radius, n_clusters=None).fit(some)
-    while len(model.subcluster_centers_) < min(_BIRCH_CLUSTERS, len(some) / 20) / 4 and radius > 0.05:
-        model = Birch(threshold=(radius := 0.8 * radius), n_clusters=None).fit(some)
-    clusters, count = model.predict(x), len(model.subcluster_centers_)
-    rare, normal = (
-        (np.bincount(clusters[stream.is_training][side], minlength=count) + side.mean()) / side.sum()
-        for side in (y, ~y)
-    )
+    wanted = min(_BIRCH_CLUSTERS, len(some) / _ROWS_PER_CLUSTER)
+    while len(model.subcluster_centers_) < wanted and radius > _SMALLEST_RADIUS:
+        radius *= _RADIUS_FACTOR
+        model = Birch(threshold=radius, n_clusters=None).fit(some)
+    clusters = model.predict(x)
+
+    def share_by_cluster(is_member: np.ndarray) -> Floats:
+        """Of one class's rows. Each cluster gets one more row, parted between the classes, so that none is empty."""
+        counts = np.bincount(clusters[stream.is_training][is_member], minlength=len(model.subcluster_centers_))
+        return (counts + is_member.mean()) / is_member.sum()
+
+    rare, normal = share_by_cluster(y), share_by_cluster(~y)
     return Answer((rare / (rare + normal))[clusters[~stream.is_training]])
 
 
 def last_step(stream: Stream, seed: int) -> Answer:
-    return Answer(stream.labels.groupby(stream.entities).shift(fill_value=False).to_numpy(float)[~stream.is_training])
+    last_labels = stream.labels.groupby(stream.entities).shift(fill_value=False)
+    return Answer(last_labels.to_numpy(float)[~stream.is_training])
 
 
 def _standardised(stream: Stream) -> Floats:
@@ -100,22 +115,22 @@ def score_detector(detector: Detector, stream: Stream, seed: int) -> dict[str, A
     answer, truth = detector(stream, seed), stream.test[1].to_numpy()
     seconds = time.perf_counter() - started
     return {
-        "pr_auc": float(metrics.average_precision_score(truth, answer.chances)),
-        "balanced_accuracy": float(metrics.balanced_accuracy_score(truth, answer.chances > 0.5)),
-        "thinned_pr_auc": _thinned(truth, answer.chances, seed),
+        "pr_auc": float(metrics.average_precision_score(truth, answer.probabilities)),
+        "balanced_accuracy": float(metrics.balanced_accuracy_score(truth, answer.probabilities > 0.5)),
+        "thinned_pr_auc": _thinned(truth, answer.probabilities, seed),
         "seconds": seconds,
         "history": answer.history,
     }
 
 
-def _thinned(truth: np.ndarray, chances: Floats, seed: int) -> float:
+def _thinned(truth: np.ndarray, probabilities: Floats, seed: int) -> float:
     """The PR-AUC with one rare test row to a thousand normal ones, as the paper samples them, if there are enough."""
-    rare, normal, rng = np.flatnonzero(truth), np.flatnonzero(~truth), np.random.default_rng(seed)
+    rare, normal = np.flatnonzero(truth), np.flatnonzero(~truth)
     count = min(len(rare), len(normal) // NORMAL_PER_RARE)
-    if count < _LEAST_RARE:
+    if count < _FEWEST_RARE:
         return np.nan
-    draws = (
-        np.r_[rng.choice(rare, count, replace=False), rng.choice(normal, count * NORMAL_PER_RARE, replace=False)]
-        for _ in range(_THINNINGS)
-    )
-    return float(np.mean([metrics.average_precision_score(truth[rows], chances[rows]) for rows in draws]))
+    rng, scores = np.random.default_rng(seed), []
+    for _ in range(_THINNINGS):
+        rows = np.r_[rng.choice(rare, count, replace=False), rng.choice(normal, count * NORMAL_PER_RARE, replace=False)]
+        scores.append(metrics.average_precision_score(truth[rows], probabilities[rows]))
+    return float(np.mean(scores))

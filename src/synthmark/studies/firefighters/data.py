@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.io.files import read
+from synthmark.kernels.checks import Floats
 from synthmark.metrics.places import coordinates
 from synthmark.studies.sources import SIMULATION, first_file
 
@@ -20,6 +21,9 @@ _NAMES = {  # ours, Toronto's and Montgomery County's
     "area": ("area", "incident_station_area", "twp"),
     "vehicles": ("vehicles", "number_of_responding_apparatus"),
 }
+_COORDINATE = r"(?i)^\s*(x|y|lat|latitude|lon|lng|long|longitude)\s*$"
+_FEWEST_ROWS = 100
+_LEAP_DAY = 60  # 29 February, as a day of the year
 # The data names no vehicle types. We assume that a call's vehicles are these in turn, and each station has a pumper.
 _TURNS = ("pumper", "pumper", "aerial", "chief", "pumper", "rescue")
 _STATIONS_PER_VEHICLE = {"pumper": 1, "aerial": 3, "rescue": 3, "chief": 5}
@@ -39,59 +43,78 @@ def service(path: Path | None) -> Service:
     """From a folder or file, or with no path from a seeded simulation."""
     file = first_file(path, _FILES)
     raw = _simulated() if file is None else read(file)
-    lower = {str(name).strip().casefold(): name for name in raw.columns}
-    found = {ours: lower[name] for ours, names in _NAMES.items() for name in reversed(names) if name in lower}
-    if lacking := [name for name in ("start", "incident", "area") if name not in found]:
-        raise ValueError(f"{file} needs a column {lacking[0]!r}, beside latitude and longitude")
-    place = raw.filter(regex=r"(?i)^\s*(x|y|lat|latitude|lon|lng|long|longitude)\s*$")
-    rows = pd.concat([raw[list(found.values())].set_axis(list(found), axis=1), place], axis=1).dropna()
-    if rows["start"].dtype.kind != "M" or len(rows) < 100:
-        raise ValueError(f"{file} needs 100 complete rows, with dates and times in {found['start']!r}")
-    if "end" in rows and "duration" not in rows:
-        rows["duration"] = ((rows["end"] - rows["start"]).dt.total_seconds() / 60).round().clip(lower=0).astype(int)
+    rows = _under_our_names(raw, file)
     frames = {"incidents": rows}
     if file and "TFS_Alarm_Time" in raw and (file.parent / _STATIONS).exists():
         frames["stations"] = read(file.parent / _STATIONS)
-    places, *homes = coordinates(frames)
+    locations, *known_stations = coordinates(frames)
+    calls = _paper_variables(rows, locations)
+    sites = known_stations[0] if known_stations else calls.groupby("area")[["x", "y"]].median().to_numpy()
+    years = (rows["start"].max() - rows["start"].min()).days / 365.25
+    return Service(calls, _stations(sites), _rules(rows), SIMULATION if file is None else file.name, years)
+
+
+def _under_our_names(raw: pd.DataFrame, file: Path | None) -> pd.DataFrame:
+    """The complete rows, with the columns of _NAMES and the coordinates."""
+    headers = {str(name).strip().casefold(): name for name in raw.columns}
+    found = {}
+    for ours, names in _NAMES.items():
+        if present := [headers[name] for name in names if name in headers]:
+            found[ours] = present[0]
+    if lacking := [name for name in ("start", "incident", "area") if name not in found]:
+        raise ValueError(f"{file} needs a column {lacking[0]!r}, beside latitude and longitude")
+    renamed = raw[list(found.values())].set_axis(list(found), axis=1)
+    rows = pd.concat([renamed, raw.filter(regex=_COORDINATE)], axis=1).dropna()
+    if rows["start"].dtype.kind != "M" or len(rows) < _FEWEST_ROWS:
+        raise ValueError(f"{file} needs {_FEWEST_ROWS} complete rows, with dates and times in {found['start']!r}")
+    if "end" in rows and "duration" not in rows:
+        minutes = (rows["end"] - rows["start"]).dt.total_seconds() / 60
+        rows["duration"] = minutes.round().clip(lower=0).astype(int)
+    return rows
+
+
+def _paper_variables(rows: pd.DataFrame, locations: Floats) -> pd.DataFrame:
     start = rows["start"].dt
-    calls = pd.DataFrame(
-        {
-            "x": places[:, 0].round(),
-            "y": places[:, 1].round(),
-            "month": start.month,
-            "day": start.day_of_year
-            - 1
-            - (start.is_leap_year & (start.month > 2))
-            - ((start.month == 2) & (start.day == 29)),
-            "hour": start.hour,
-            **({"duration": rows["duration"]} if "duration" in rows else {}),
-            "incident": rows["incident"].astype(str),
-            "area": rows["area"].astype(str),
-        }
-    ).reset_index(drop=True)
-    stations = pd.DataFrame(
-        homes[0] if homes else calls.groupby("area")[["x", "y"]].median().to_numpy(), columns=["x", "y"]
-    )
+    # Days run from 0 to 364 in every year, so 29 February shares the number of the 28th.
+    from_leap_day = start.is_leap_year & (start.day_of_year >= _LEAP_DAY)
+    columns = {
+        "x": locations[:, 0].round(),
+        "y": locations[:, 1].round(),
+        "month": start.month,
+        "day": start.day_of_year - 1 - from_leap_day,
+        "hour": start.hour,
+    }
+    if "duration" in rows:
+        columns["duration"] = rows["duration"]
+    columns |= {name: rows[name].astype(str) for name in ("incident", "area")}
+    return pd.DataFrame(columns).reset_index(drop=True)
+
+
+def _stations(sites: Floats) -> pd.DataFrame:
+    stations = pd.DataFrame(sites, columns=["x", "y"])
     for vehicle, every in _STATIONS_PER_VEHICLE.items():
         stations[vehicle] = (np.arange(len(stations)) % every == 0).astype(int)
-    sizes = rows.get("vehicles", pd.Series(1, rows.index)).groupby(rows["incident"].astype(str)).median()
-    rules = pd.DataFrame(
-        [
-            {
-                "incident": name,
-                **{v: np.sum(np.resize(_TURNS, max(round(size), 1)) == v) for v in _STATIONS_PER_VEHICLE},
-            }
-            for name, size in sizes.items()
-        ]
-    )
-    years = (rows["start"].max() - rows["start"].min()).days / 365.25
-    return Service(calls, stations, rules, SIMULATION if file is None else file.name, years)
+    return stations
+
+
+def _rules(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each type of incident needs its median number of vehicles."""
+    vehicles = rows.get("vehicles", pd.Series(1, rows.index))
+    rules = []
+    for incident, median in vehicles.groupby(rows["incident"].astype(str)).median().items():
+        needed = np.resize(_TURNS, max(round(median), 1))
+        rules.append({"incident": incident} | {kind: np.sum(needed == kind) for kind in _STATIONS_PER_VEHICLE})
+    return pd.DataFrame(rules)
 
 
 def _simulated(n: int = 8000, areas: int = 24) -> pd.DataFrame:
+    """A year of calls that peak at three in the afternoon. Chimneys burn in winter, and grass in summer."""
     rng = np.random.default_rng(0)
-    centres, area = rng.normal(0, 9000, (areas, 2)), rng.choice(areas, n, p=rng.dirichlet(np.full(areas, 3)))
-    minutes = rng.integers(365, size=n) * 1440 + (rng.vonmises(0, 0.6, n) / (2 * np.pi) * 1440 + 900) % 1440
+    centres = rng.normal(0, 9000, (areas, 2))
+    area = rng.choice(areas, n, p=rng.dirichlet(np.full(areas, 3)))
+    day = rng.integers(365, size=n)
+    minute_of_day = (rng.vonmises(0, 0.6, n) / (2 * np.pi) * 1440 + 15 * 60) % 1440
+    minutes = day * 1440 + minute_of_day
     winter = np.cos(2 * np.pi * minutes / (365 * 1440))
     odds: dict[str, Any] = {
         "medical": 6,

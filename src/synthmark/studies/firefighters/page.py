@@ -17,27 +17,16 @@ _CONTROLS = ("bootstrap", "independent")
 
 
 def summary(record: Record) -> Table:
-    rows = [
-        [
-            name,
-            beside(row["quotas"]["rows"] / record["real"]["rows"], _paper_share(record, "kept", name), 2),
-            beside(row["drawn"] / record["real"]["rows"], _paper_share(record, "drawn", name), 2),
-            beside(row["quotas"]["coverage"], _paper(record, record["published"]["global"]["coverage"], name), 3),
-            figure_text(row["quotas"]["link_kept"], 2),
-            *(figure_text(seconds, 2) for seconds in (row["fit_seconds"], *row["sample_seconds"])),
-        ]
-        for name, row in record["methods"].items()
-    ]
-    headings = [
-        "Method",
-        "Share filled",
-        "Draws per row",
-        "Coverage",
-        "Type-month link",
-        "Fit s",
-        "Sample s",
-        "With quotas s",
-    ]
+    rows, calls = [], record["real"]["rows"]
+    for name, row in record["methods"].items():
+        quotas = row["quotas"]
+        filled = beside(quotas["rows"] / calls, _paper_share(record, "kept", name), 2)
+        drawn = beside(row["drawn"] / calls, _paper_share(record, "drawn", name), 2)
+        coverage = beside(quotas["coverage"], _paper(record, record["published"]["global"]["coverage"], name), 3)
+        times = [figure_text(seconds, 2) for seconds in (row["fit_seconds"], *row["sample_seconds"])]
+        rows.append([name, filled, drawn, coverage, figure_text(quotas["link_kept"], 2), *times])
+    headings = ["Method", "Share filled", "Draws per row", "Coverage", "Type-month link"]
+    headings += ["Fit s", "Sample s", "With quotas s"]
     return Table(headings, rows, {i: "muted" for i, row in enumerate(rows) if row[0] in _CONTROLS})
 
 
@@ -66,14 +55,14 @@ def sections(record: Record) -> Iterator[Section]:
     if ranges := record["bootstrap_ranges"]:
         how = (
             "In 95% of bootstrap samples the mean is {:.2f} to {:.2f} over time, and {:.2f} to {:.2f} at the "
-            "calls' starts. "
-            "The second is too high, since a call that is drawn twice overlaps itself."
+            "calls' starts. The second is too high, since a call that is drawn twice overlaps itself."
         ).format(*ranges["over_time"], *ranges["at_starts"])
         yield Section("Figure 5: vehicles in use", how, _dispatch(record), _in_use(record))
         yield Section("Figure 6: vehicles sent, by type", "The types are our assumption.", figure=_sent(record))
 
 
 def _paper(record: Record, values: list[Any] | None, method: str) -> Any:
+    """A method's entry in one of the paper's lists, or None."""
     return dict(zip(record["published"]["methods"], values or [], strict=False)).get(method)
 
 
@@ -84,23 +73,21 @@ def _paper_share(record: Record, key: str, method: str) -> float | None:
 
 def _rows(record: Record, label: str, path: Sequence[Any], paper: Record, digits: int) -> list[list[str]]:
     """The score at the path, for each way of drawing. `paper` has the published ones by way of drawing."""
-    return [
-        [
-            f"{label}, {words}",
-            *(
-                beside(reduce(getitem, [draw, *path], row), _paper(record, paper.get(draw), name), digits)
-                for name, row in record["methods"].items()
-            ),
-        ]
-        for draw, words in _DRAWS.items()
-    ]
+    rows = []
+    for draw, words in _DRAWS.items():
+        cells = [f"{label}, {words}"]
+        for name, row in record["methods"].items():
+            ours = reduce(getitem, path, row[draw])
+            cells.append(beside(ours, _paper(record, paper.get(draw), name), digits))
+        rows.append(cells)
+    return rows
 
 
 def _global(record: Record) -> Table:
     paper, rows = record["published"]["global"], []
     for score in ("precision", "recall", "density", "coverage", "wasserstein", "mmd"):
         published = {"quotas": paper[score]} if score in paper else {draw: paper[f"{score}, {draw}"] for draw in _DRAWS}
-        rows += _rows(record, score, [score], published, 3 + (score == "mmd"))
+        rows += _rows(record, score, [score], published, 4 if score == "mmd" else 3)
     return Table(["", *record["methods"]], rows)
 
 
@@ -110,12 +97,8 @@ def _statistics(record: Record) -> Table:
     for statistic, published in paper["statistics"].items():
         for name, side in _sides(record).items():
             theirs = dict(zip(paper["variables"], published.get(name, []), strict=False))
-            rows.append(
-                [
-                    f"{statistic}, {name}",
-                    *(beside(side["statistics"][v][statistic], theirs.get(v), 0) for v in variables),
-                ]
-            )
+            cells = [beside(side["statistics"][variable][statistic], theirs.get(variable), 0) for variable in variables]
+            rows.append([f"{statistic}, {name}", *cells])
     return Table(["", *variables], rows, {i: "reference" for i, row in enumerate(rows) if row[0].endswith("real")})
 
 
@@ -131,7 +114,7 @@ def _variations(record: Record) -> Table:
     for label, paper in record["published"]["variation"].items():
         end, name = label.split()
         if name != "duration" or record["bootstrap_ranges"]:
-            rows += _rows(record, label, ["variation", name, end == "max"], {"quotas": paper}, 0)
+            rows += _rows(record, label, ["variation", name, ("min", "max").index(end)], {"quotas": paper}, 0)
     return Table(["", *record["methods"]], rows)
 
 
@@ -173,9 +156,8 @@ def _dispatch(record: Record) -> Table:
         ours, paper = side["dispatch"], record["published"]["in_use"].get(name, [None, None])
         starts = [beside(ours["at_starts"], paper[0], 2), beside(ours["spread"], paper[1], 2)]
         rows.append([name, *starts, figure_text(ours["over_time"], 2), f"{ours['unserved']:,}"])
-    return Table(
-        ["Calls", "Mean at the starts", "Its spread", "Mean over time", "Unserved calls"], rows, {0: "reference"}
-    )
+    headings = ["Calls", "Mean at the starts", "Its standard deviation", "Mean over time", "Unserved calls"]
+    return Table(headings, rows, {0: "reference"})
 
 
 def _in_use(record: Record) -> Figure:

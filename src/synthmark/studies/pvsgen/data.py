@@ -54,17 +54,12 @@ def sensors(path: Path | None) -> list[Sensor]:
     if path is None:
         return _simulated_sensors()
     if path.is_file():
-        data = prepare(read(path), "series", min_subjects=1)
-        found = [
-            Sensor(str(column.name), path.name, [interpolate(run[:, j]) for run in data.runs])
-            for j, column in enumerate(data.schema.modelled)
-            if column.role == "number"
-        ][:6]
+        found = _sensors_in_file(path)
     else:
-        present = {
-            kind: [file for file in files if (path / file.name).exists()] for kind, files in _SENSOR_FILES.items()
-        }
-        found = [_read_sensor(kind, path, files[0]) for kind, files in present.items() if files]
+        found = []
+        for kind, files in _SENSOR_FILES.items():
+            if present := [file for file in files if (path / file.name).exists()]:
+                found.append(_read_sensor(kind, path, present[0]))
     if not found:
         names = sorted({file.name for files in _SENSOR_FILES.values() for file in files})
         raise ValueError(
@@ -73,14 +68,22 @@ def sensors(path: Path | None) -> list[Sensor]:
     return found
 
 
+def _sensors_in_file(path: Path) -> list[Sensor]:
+    data = prepare(read(path), "series", min_subjects=1)
+    found: list[Sensor] = []
+    for j, column in enumerate(data.schema.modelled):
+        if column.role == "number" and len(found) < len(_SENSOR_FILES):
+            found.append(Sensor(str(column.name), path.name, [interpolate(run[:, j]) for run in data.runs]))
+    return found
+
+
 def _read_sensor(kind: str, folder: Path, file: _SensorFile) -> Sensor:
     frame = read(folder / file.name, missing=file.missing, dayfirst=True)
     recordings = [rows for _, rows in frame.groupby(list(file.entity), sort=False)] if file.entity else [frame]
-    runs = [
-        interpolate(x)
-        for rows in recordings
-        for x in rows.filter(regex=file.columns).to_numpy(float, na_value=np.nan).T
-    ]
+    runs = []
+    for rows in recordings:
+        channels = rows.filter(regex=file.columns).to_numpy(float, na_value=np.nan).T
+        runs += [interpolate(channel) for channel in channels]
     return Sensor(kind, file.name, runs)
 
 
@@ -91,6 +94,7 @@ def _simulated_sensors(n: int = 20_000) -> list[Sensor]:
         return simulate_arima(n, ar=ar, d=d, sigma=sigma, random_state=rng)
 
     def regimes(length: int) -> Floats:
+        """Random levels that last `length` steps on average."""
         return rng.random(n)[np.cumsum(rng.random(n) < 1 / length)]
 
     day = np.sin(2 * np.pi * t / 144)

@@ -9,24 +9,22 @@ from matplotlib.figure import Figure
 from synthmark.report.drawing import MUTED, REAL, colour, grid, legend_above, log_scale, short
 from synthmark.report.page import Record, Section, Table, figure_text
 
+_HEADINGS = {
+    "por": "PoR",
+    "por_centred": "Centred PoR",
+    "stored": "Numbers per point",
+    "variety": "Variety",
+    "roughness": "Roughness",
+    "band_error": "Band error dB",
+}
+
 
 def summary(record: Record) -> Table:
-    names = {
-        "por": "PoR",
-        "por_centred": "Centred PoR",
-        "variety": "Variety",
-        "roughness": "Roughness",
-        "band_error": "Band error dB",
-    }
-    rows = [
-        [
-            name,
-            f"{row['slices']:,}",
-            figure_text(record["published_por"].get(name), 2),
-            *(figure_text(row[n], 2) for n in names),
-        ]
-        for name, row in record["methods"].items()
-    ]
+    names = {score: heading for score, heading in _HEADINGS.items() if score != "stored"}
+    rows = []
+    for name, row in record["methods"].items():
+        paper = figure_text(record["published_por"].get(name), 2)
+        rows.append([name, f"{row['slices']:,}", paper, *(figure_text(row[score], 2) for score in names)])
     styles = {i: "" if row[0] in record["published_por"] else "muted" for i, row in enumerate(rows)}
     return Table(["Method", "Slices", "Paper's PoR", *names.values()], rows, styles)
 
@@ -37,13 +35,7 @@ def sections(record: Record) -> Iterator[Section]:
         "they do on PoR."
     )
     yield Section("Our scores beside the paper's", how, summary(record))
-    names = {
-        "por_centred": "Centred PoR",
-        "stored": "Numbers per point",
-        "variety": "Variety",
-        "roughness": "Roughness",
-        "band_error": "Band error dB",
-    }
+    names = {score: heading for score, heading in _HEADINGS.items() if score != "por"}
     rows = [
         [kind, row["source"], *(figure_text(row[n], 2) for n in names)]
         for kind, row in record["pvsgen_by_kind"].items()
@@ -102,11 +94,8 @@ def _overlays(draws: Record) -> Figure:
 
 
 def _boxes(record: Record) -> Figure:
-    slices, methods = (
-        pd.DataFrame(record["slices"]),
-        [name for name in record["published_por"] if name in record["methods"]],
-    )
-    kinds = slices.groupby("kind", sort=False)
+    methods = [name for name in record["published_por"] if name in record["methods"]]
+    kinds = pd.DataFrame(record["slices"]).groupby("kind", sort=False)
     figure, axes = grid(len(kinds), 3, 2.5, sharey=True)
     for panel, (kind, rows) in zip(axes, kinds, strict=True):
         for shift, score, label, shade in (

@@ -14,18 +14,20 @@ from synthmark.generators.classical.pvsgen import PvsGen
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 
+_STATIONARY = 0.9999  # statsforecast lets a lone term reach the unit circle
+
 
 def _statsforecast_terms(x: Floats) -> Terms:
     with warnings.catch_warnings(action="ignore"):
         model = AutoARIMA().fit(x).model_
-    (p, q, *_, d, _), coefficients = model["arma"], model["coef"]
-    ar, ma = (
-        np.array([coefficients[f"{part}{i + 1}"] for i in range(order)]) for part, order in (("ar", p), ("ma", q))
-    )
-    ar = np.clip(ar, -0.9999, 0.9999) if p == 1 else ar  # statsforecast lets a lone term reach the unit circle
-    return Terms(
-        ar, d, ma, float(np.sqrt(model["sigma2"])), coefficients.get("intercept", coefficients.get("drift", 0.0))
-    )
+    p, q, *_, d, _ = model["arma"]  # as in R: p, q, P, Q, the period, d and D
+    coefficients = model["coef"]
+    ar = np.array([coefficients[f"ar{lag}"] for lag in range(1, p + 1)])
+    ma = np.array([coefficients[f"ma{lag}"] for lag in range(1, q + 1)])
+    if p == 1:
+        ar = np.clip(ar, -_STATIONARY, _STATIONARY)
+    constant = coefficients.get("intercept", coefficients.get("drift", 0.0))
+    return Terms(ar, d, ma, float(np.sqrt(model["sigma2"])), constant)
 
 
 class PaperPvsGen(PvsGen):

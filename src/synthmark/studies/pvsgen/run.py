@@ -22,9 +22,16 @@ from synthmark.studies.sources import data_path
 
 CONTROLS = ["bootstrap", "shuffle", "phase"]
 SCORES = ["por", "por_centred", "variety", "roughness", "band_error", "stored"]
+_OUR_STACK, _PAPERS_STACK = "synthmark's kernels", "statsforecast and ruptures"
+_TREND_PARTS = 6  # Figure 10's line is a moving average over a sixth of the lengths
+# Figure 7 picks the draws nearest to these scores, from so many fits at each of these thresholds.
+_SHOWN_PORS = (0.97, 0.9, 0.8, 0.7, 0.5, 0.3)
+_THRESHOLDS, _FITS_PER_THRESHOLD = (0, 1, 2, 4, 8, 100), 8
 
 
 class Protocol(NamedTuple):
+    """The sizes of a run."""
+
     slices: int
     slow_slices: int  # for the LSTM and the paper's stack
     slow_seconds: float | None  # for each of those two
@@ -45,54 +52,57 @@ def reproduce(
     protocol: Protocol | None = None,
     lstm: dict[str, Any] | None = None,
 ) -> Result:
-    """Runs the study on a folder or file of sensor data, or else on simulations.
+    """Runs the PVS-GEN study.
 
-    `lstm` overrides that method's options.
+    Parameters
+    ----------
+    data : path, optional
+        A file or folder of sensor data. By default SYNTHMARK_DATA, or else a seeded simulation.
+    full : bool
+        Whether to follow the paper's protocol, which can take hours.
+    seed : int
+        The same seed gives the same scores.
+    device : str
+        Where the networks run: "auto", "cpu" or "cuda".
+    protocol : Protocol, optional
+        Sizes of your own, in place of QUICK or FULL.
+    lstm : dict, optional
+        Options for that method.
+
+    Returns
+    -------
+    Result
+        Our figures beside the paper's. Its `save` writes the report.
+
+    Raises
+    ------
+    ValueError
+        If the data lacks what the study needs.
+
+    Examples
+    --------
+    >>> reproduce().save("pvsgen-report")  # doctest: +SKIP
     """
-    protocol, rng, kinds = (
-        protocol or (FULL if full else QUICK),
-        np.random.default_rng(seed),
-        sensors(data_path(data)),
-    )
+    protocol = protocol or (FULL if full else QUICK)
+    rng = np.random.default_rng(seed)
+    kinds = sensors(data_path(data))
     slices = draw_slices(kinds, protocol.slices, rng)
     slow = slices[: protocol.slow_slices]
-    results = {name: _try(name, _raw(name), slices, seed) for name in ["ses", "arima", "svr", "pvsgen", *CONTROLS]}
-    verdict = []
-    if has_torch():
-        results["lstm"] = _try(
-            "lstm",
-            _raw("lstm", **{"windows_per_epoch": None, "device": device, **(lstm or {})}),
-            slow,
-            seed,
-            protocol.slow_seconds,
-        )
-    else:
-        verdict.append(f"The LSTM was left out: it {INSTALL_HINT}.")
-    results = {name: results[name] for name in [*PUBLISHED_POR, *CONTROLS] if name in results}
+    results, omissions = {}, []
+    for name in [*PUBLISHED_POR, *CONTROLS]:
+        if name != "lstm":
+            results[name] = _try(name, _raw(name), slices, seed)
+        elif has_torch():
+            options = {"windows_per_epoch": None, "device": device} | (lstm or {})
+            results[name] = _try(name, _raw(name, **options), slow, seed, protocol.slow_seconds)
+        else:
+            omissions.append(f"The LSTM was left out: it {INSTALL_HINT}.")
 
-    stacks = {"synthmark's kernels": results}
+    stacks = {_OUR_STACK: results}
     if find_spec("statsforecast") and find_spec("ruptures"):
-        from synthmark.studies.pvsgen.paper_stack import GENERATORS
-
-        timed = {
-            "pvsgen": _try(
-                "pvsgen on statsforecast",
-                partial(GENERATORS["pvsgen"], repair=False),
-                slow,
-                seed,
-                protocol.slow_seconds,
-            )
-        }
-        for name in ("ses", "arima"):
-            timed[name] = _try(
-                f"{name} on statsforecast",
-                partial(GENERATORS[name], repair=False),
-                slow[: timed["pvsgen"].index.max() + 1],
-                seed,
-            )
-        stacks["statsforecast and ruptures"] = results | timed
+        stacks[_PAPERS_STACK] = results | _on_the_papers_stack(slow, seed, protocol.slow_seconds)
     else:
-        verdict.append("Install statsforecast and ruptures to time the paper's own stack too.")
+        omissions.append("Install statsforecast and ruptures to time the paper's own stack too.")
     times = {stack: _relative_times(by_method) for stack, by_method in stacks.items()}
     ordering = " ".join(_ordering(stack, entry["ratios"]) for stack, entry in times.items())
     lengths = _by_length(kinds, protocol, seed, rng)
@@ -107,6 +117,7 @@ def reproduce(
     ours = means["pvsgen"]
     order = sorted((name for name in PUBLISHED_POR if name in means), key=lambda name: -means[name]["por_centred"])
     sources = ", ".join(dict.fromkeys(sensor.source for sensor in kinds))
+    every_slice = pd.concat(results, names=["method"]).reset_index(level="method")
     findings = [
         f"By centred PoR the order is {', '.join(order)}; the paper's is {', '.join(reversed(PUBLISHED_POR))}.",
         f"Its draws have a variety of {ours['variety']:.2f} and a roughness of {ours['roughness']:.2f}, from "
@@ -125,7 +136,7 @@ def reproduce(
             seed=seed,
             headline=f"PVS-GEN scores a PoR of {ours['por']:.2f} (the paper: {PUBLISHED_POR['pvsgen']}), "
             f"and {ours['por_centred']:.2f} without the mean.",
-            verdict=findings + verdict,
+            verdict=findings + omissions,
             published_por=PUBLISHED_POR,
             methods=means,
             pvsgen_by_kind={
@@ -133,9 +144,7 @@ def reproduce(
                 for s in kinds
                 if s.kind in by_kind["pvsgen"].index
             },
-            slices=pd.concat(results, names=["method"])
-            .reset_index(level=0)[["method", "kind", "por", "por_centred", "seconds"]]
-            .to_dict("list"),
+            slices=every_slice[["method", "kind", "por", "por_centred", "seconds"]].to_dict("list"),
             example=_example(slices, results, seed),
             times=times,
             ordering=ordering,
@@ -162,24 +171,36 @@ def _try(
     return pd.DataFrame.from_dict(rows, orient="index").astype({"stored": float})
 
 
+def _on_the_papers_stack(slices: Sequence[Slice], seed: int, seconds: float | None) -> dict[str, pd.DataFrame]:
+    """PVS-GEN on the slices that there is time for, and then the quicker methods on the same ones."""
+    from synthmark.studies.pvsgen.paper_stack import GENERATORS
+
+    results = {}
+    for name, limit in (("pvsgen", seconds), ("ses", None), ("arima", None)):
+        results[name] = _try(f"{name} on statsforecast", partial(GENERATORS[name], repair=False), slices, seed, limit)
+        slices = slices[: results["pvsgen"].index.max() + 1]
+    return results
+
+
 def _relative_times(results: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """Each method's time over PVS-GEN's, on the slices that both ran on."""
     base, ratios = results["pvsgen"]["seconds"], {}
-    for name in (name for name in PUBLISHED_POR if name in results):
-        both = pd.concat([results[name]["seconds"], base], axis=1).dropna().sum()
-        ratios[name] = float(both.iloc[0] / both.iloc[1])
+    for name in PUBLISHED_POR:
+        if name in results:
+            theirs, ours = results[name]["seconds"].align(base, join="inner")
+            ratios[name] = float(theirs.sum() / ours.sum())
     return {"seconds": float(base.mean()), "ratios": ratios}
 
 
 def _ordering(stack: str, ratios: dict[str, float]) -> str:
     """The paper has SES and ARIMA quicker than PVS-GEN, and SVR and the LSTM slower."""
-    odd = [
-        f"{name} is {'slower' if ratio > 1 else 'quicker'}"
-        for name, ratio in ratios.items()
-        if name != "pvsgen" and (ratio > 1) != (name in ("svr", "lstm"))
-    ]
-    return f"On {stack}, the paper's ordering of times " + (
-        f"does not hold: {' and '.join(odd)} than PVS-GEN." if odd else "holds."
-    )
+    odd = []
+    for name, ratio in ratios.items():
+        is_slower = ratio > 1
+        if name != "pvsgen" and is_slower != (name in ("svr", "lstm")):
+            odd.append(f"{name} is {'slower' if is_slower else 'quicker'}")
+    finding = f"does not hold: {' and '.join(odd)} than PVS-GEN" if odd else "holds"
+    return f"On {stack}, the paper's ordering of times {finding}."
 
 
 def _by_length(kinds: Sequence[Sensor], protocol: Protocol, seed: int, rng: np.random.Generator) -> dict[str, Any]:
@@ -193,8 +214,8 @@ def _by_length(kinds: Sequence[Sensor], protocol: Protocol, seed: int, rng: np.r
     for label, options in (("one segment", {"threshold": 0}), ("segmented", {})):
         rows = _try(f"pvsgen by length, {label}", _raw("pvsgen", **options), slices, seed)
         means = rows.groupby(rows["draw"].map(len).rename("length"))[["por", "por_centred"]].mean()
-        trend = means.rolling(max(len(means) // 6, 1), center=True, min_periods=1).mean().add_suffix("_trend")
-        curves[label] = means.join(trend).reset_index().to_dict("list")
+        trend = means.rolling(max(len(means) // _TREND_PARTS, 1), center=True, min_periods=1).mean()
+        curves[label] = means.join(trend, rsuffix="_trend").reset_index().to_dict("list")
     return curves
 
 
@@ -205,11 +226,11 @@ def _example(slices: Sequence[Slice], results: dict[str, pd.DataFrame], seed: in
     kind, x = slices[index]
     draws = {name: rows["draw"][index] for name, rows in results.items() if name in PUBLISHED_POR}
     pool = list(draws.values())
-    for splits in (0, 1, 2, 4, 8, 100):
-        make = _raw("pvsgen", threshold=splits, series_por=None, numbers_per_point=None)
-        pool += _try("pvsgen by size", make, [slices[index]] * 8, seed)["draw"].tolist()
+    for threshold in _THRESHOLDS:
+        make = _raw("pvsgen", threshold=threshold, series_por=None, numbers_per_point=None)
+        pool += _try("pvsgen by size", make, [slices[index]] * _FITS_PER_THRESHOLD, seed)["draw"].tolist()
     scores = np.asarray(por(x, np.array(pool), center=True))
-    picked = dict.fromkeys(int(np.abs(scores - level).argmin()) for level in (0.97, 0.9, 0.8, 0.7, 0.5, 0.3))
+    picked = dict.fromkeys(int(np.abs(scores - level).argmin()) for level in _SHOWN_PORS)
     levels = {f"centred PoR {scores[i]:.2f}": pool[i].tolist() for i in picked}
     return {
         "kind": kind,

@@ -12,7 +12,9 @@ from synthmark.kernels.checks import Floats
 from synthmark.studies.pvsgen.data import Sensor
 
 SLICE_LENGTHS = (250, 500, 1000)
-SHORTEST = 25
+SHORTEST = 25  # where the paper's Figure 10 begins
+_TRIES = 200  # at finding a stretch that varies
+_STRAIGHT = 1e-6  # steps that differ by less than this share of the range make a straight line
 
 
 class Slice(NamedTuple):
@@ -24,20 +26,22 @@ def draw_slice(sensor: Sensor, length: int, rng: np.random.Generator) -> Slice:
     """A random stretch that varies, within one recording. It is shorter where no recording is long enough."""
     length = min(length, max(map(len, sensor.runs)))
     runs = [run for run in sensor.runs if len(run) >= length]
-    for _ in range(200 if length >= SHORTEST else 0):
-        x = runs[rng.integers(len(runs))]
-        x = x[(start := rng.integers(len(x) - length + 1)) : start + length]
-        if np.ptp(np.diff(x)) > 1e-6 * np.ptp(x):
+    for _ in range(_TRIES if length >= SHORTEST else 0):
+        run = runs[rng.integers(len(runs))]
+        start = rng.integers(len(run) - length + 1)
+        x = run[start : start + length]
+        if np.ptp(np.diff(x)) > _STRAIGHT * np.ptp(x):
             return Slice(sensor.kind, x.copy())
     raise ValueError(f"{sensor.kind} in {sensor.source} has no stretch of {max(length, SHORTEST)} points that varies")
 
 
 def draw_slices(kinds: Sequence[Sensor], count: int, rng: np.random.Generator) -> list[Slice]:
     """Kinds in turn, then lengths in turn, so that any first part is balanced."""
-    return [
-        draw_slice(kinds[i % len(kinds)], SLICE_LENGTHS[i // len(kinds) % len(SLICE_LENGTHS)], rng)
-        for i in range(count)
-    ]
+    slices = []
+    for i in range(count):
+        turn, kind = divmod(i, len(kinds))
+        slices.append(draw_slice(kinds[kind], SLICE_LENGTHS[turn % len(SLICE_LENGTHS)], rng))
+    return slices
 
 
 def score_slice(make: Callable[..., Generator], x: Floats, seed: int, draws: int = 16) -> dict[str, Any]:
