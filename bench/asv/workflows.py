@@ -2,7 +2,6 @@ import tempfile
 from pathlib import Path
 
 import synthmark as sm
-from synthmark.studies.pvsgen import run as pvsgen
 
 from .common import VERSION, log, table
 
@@ -54,6 +53,8 @@ class Commands:
             sm.compare(log(2000), ["pvsgen", "arima"], repeats=1).save(folder)
 
     def time_pvsgen_study(self):
+        from synthmark.studies.pvsgen import run as pvsgen
+
         pvsgen.reproduce(protocol=pvsgen.Protocol(12, 1, None, 200, 1), lstm={"epochs": 1})
 
     def timeraw_command_line_start(self):

@@ -4,11 +4,14 @@ import pytest
 
 from synthmark.studies.firefighters import run as firefighters
 from synthmark.studies.firefighters.data import service
+from tests.studies.terminal import assert_reads_well_at_80_columns
 
 
 def test_the_study_on_simulated_calls(tmp_path, monkeypatch):
     monkeypatch.setattr(firefighters, "METHODS", ("bootstrap", "independent", "tvae", "trees"))
-    page = firefighters.reproduce(epochs={"tvae": 2}).save(tmp_path).read_text()
+    result = firefighters.reproduce(epochs={"tvae": 2})
+    page = result.save(tmp_path).read_text()
+    assert_reads_well_at_80_columns(result)
     record = json.loads((tmp_path / "results.json").read_text())
     assert all(
         title in page for title in ("Table I:", "Table IV:", "Figure 1:", "Figure 6:", "reduced run", "simulation")

@@ -9,6 +9,7 @@ import synthmark as sm
 from synthmark.studies.pvsgen import run as pvsgen
 from synthmark.studies.pvsgen.data import sensors
 from synthmark.studies.pvsgen.trials import draw_slices, score_slice
+from tests.studies.terminal import assert_reads_well_at_80_columns
 
 
 def test_pvsgen_meets_its_targets_on_the_six_kinds(data_dir):
@@ -37,4 +38,17 @@ def test_the_study_draws_all_five_figures(own_file, tmp_path, rng):
     assert ("mine.csv" if own_file else "a seeded simulation") in page
     assert "reduced run" in result.verdict
     stacks = 2 if find_spec("statsforecast") else 1
-    assert [entry["ratios"]["pvsgen"] for entry in result.record["times"].values()] == [1] * stacks
+    assert len(result.record["times"]) == stacks
+    seconds = pd.DataFrame(result.record["slices"]).groupby("method")["seconds"]
+    ratios = result.record["times"]["synthmark's kernels"]["ratios"]
+    assert ratios["svr"] == pytest.approx(seconds.sum()["svr"] / seconds.sum()["pvsgen"])
+    assert ratios["lstm"] == pytest.approx(seconds.first()["lstm"] / seconds.first()["pvsgen"])  # it ran on one slice
+    assert_reads_well_at_80_columns(result)
+
+
+def test_times_are_compared_on_the_same_slices_and_judged_by_the_papers_order():
+    seconds = {"ses": {0: 1, 1: 2, 2: 3}, "svr": {0: 1, 2: 1}, "lstm": {1: 40}, "pvsgen": {0: 2, 1: 4, 2: 6}}
+    times = pvsgen._relative_times({name: pd.DataFrame({"seconds": by_slice}) for name, by_slice in seconds.items()})
+    assert times == {"seconds": 4, "ratios": {"ses": 0.5, "svr": 0.25, "lstm": 10, "pvsgen": 1}}
+    assert pvsgen._ordering("it", times["ratios"]).endswith("does not hold: svr is quicker than PVS-GEN.")
+    assert pvsgen._ordering("it", times["ratios"] | {"svr": 3}).endswith("holds.")

@@ -1,24 +1,25 @@
 """`reproduce` and `dispatch`."""
 
+import shutil
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import synthmark as sm
+from synthmark import studies
 from synthmark.cli.common import command, finish, resuming, say
 from synthmark.cli.options import REPORT_FOLDER, Device, Entity, Folder, ReadingOptions, Seed, Time, flag
 from synthmark.cli.outputs import reporting_to, require_safe_outputs
 
+Study = StrEnum("Study", studies.NAMES)  # type: ignore[misc]
+_OF_STREAMS = " or ".join(studies.OF_STREAMS)
 
-class Study(StrEnum):
-    pvsgen = "pvsgen"
-    driving = "driving"
-    battery = "battery"
-    firefighters = "firefighters"
-    dsn = "dsn"
+
+def _stream_option(words: str, **settings: Any) -> Any:
+    return typer.Option(help=f"{_OF_STREAMS}: {words}", hidden=not studies.OF_STREAMS, **settings)
 
 
 @command
@@ -32,19 +33,16 @@ def reproduce(
     output: Folder = REPORT_FOLDER,
     seed: Seed = 0,
     device: Device = "auto",
-    target: Annotated[
-        str | None, typer.Option(metavar="COL", help="dsn: the column of your own stream to predict.")
-    ] = None,
-    rule: Annotated[str | None, typer.Option(help="dsn: what is rare: labels, values or changes.")] = None,
-    detrend: Annotated[
-        int | None, typer.Option(min=1, metavar="STEPS", help="dsn: subtract a trailing median.")
-    ] = None,
-    training_share: Annotated[float | None, typer.Option(help="dsn: the earlier part's share.  [default: 0.8]")] = None,
+    target: Annotated[str | None, _stream_option("the column of your own stream to predict.", metavar="COL")] = None,
+    rule: Annotated[str | None, _stream_option("what is rare: labels, values or changes.")] = None,
+    detrend: Annotated[int | None, _stream_option("subtract a trailing median.", min=1, metavar="STEPS")] = None,
+    training_share: Annotated[float | None, _stream_option("the earlier part's share.  [default: 0.8]")] = None,
     time: Time = None,
     entity: Entity = None,
 ) -> None:
     """Run a paper's experiments, and show our figures beside its own."""
     from synthmark.evaluation.records import study_page
+    from synthmark.studies.pages import in_parts
 
     given = {
         "target": target,
@@ -55,14 +53,14 @@ def reproduce(
         "entity": entity,
     }
     stream = {name: value for name, value in given.items() if value is not None}
-    if stream and study != Study.dsn:
-        raise ValueError(f"{flag(next(iter(stream)))} is for the dsn study only")
+    if stream and study not in studies.OF_STREAMS:
+        raise ValueError(f"{flag(next(iter(stream)))} is for the {_OF_STREAMS or 'stream'} study only")
     with reporting_to([output], [data]), resuming(output):
-        result = import_module(f"synthmark.studies.{study}.run").reproduce(
-            data, full=full, seed=seed or 0, device=device, **stream
-        )
+        run = import_module(f"synthmark.studies.{study}.run")
+        result = run.reproduce(data, full=full, seed=seed or 0, device=device, **stream)
         say(result.record["data"]["name"] + ".")
-        finish(result, output, [study_page(study).summary(result.record)])
+        summary = study_page(study).summary(result.record)
+        finish(result, output, in_parts(summary, shutil.get_terminal_size().columns))
 
 
 @command

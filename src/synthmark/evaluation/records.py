@@ -5,7 +5,6 @@ import json
 import shutil
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,20 +20,56 @@ FORMAT, VERSION = "synthmark results", 1
 
 
 class Result:
-    """`record` is plain data: all that the report needs."""
+    """What `evaluate`, `compare` and the studies return.
+
+    Parameters
+    ----------
+    record : dict
+        Plain data: all that the report needs, as results.json holds it.
+
+    Examples
+    --------
+    >>> import numpy as np, synthmark as sm
+    >>> real, fake = np.random.default_rng(0).normal(size=(2, 100, 2))
+    >>> result = sm.evaluate(real, fake)
+    >>> result.to_json("results.json")
+    >>> sm.load("results.json").verdict == result.verdict
+    True
+    >>> result.save("report").name
+    'report.html'
+    """
 
     def __init__(self, record: dict[str, Any]) -> None:
         self.record = record
 
     @property
     def verdict(self) -> str:
+        """The headline and the findings, as one text."""
         return " ".join([self.record["headline"], *self.record["verdict"]])
 
     def to_json(self, path: FilePath) -> None:
+        """Writes the record, for `synthmark.load`.
+
+        Parameters
+        ----------
+        path : path
+            Its name must end in .json to be opened again. A file of that name is replaced.
+        """
         write_text(self._json(), path)
 
     def to_html(self, path: FilePath) -> None:
-        """One file that needs no network."""
+        """Writes the report, as one file that needs no network.
+
+        Parameters
+        ----------
+        path : path
+            A file of that name is replaced.
+
+        Raises
+        ------
+        ValueError
+            If these are the results of a study that is not installed.
+        """
         write_text(self._html(), path)
 
     def save(self, folder: FilePath) -> Path:
@@ -84,7 +119,7 @@ class Result:
 
 def study_page(study: str) -> Any:
     """The module that draws a study's results."""
-    if not study.isidentifier() or find_spec(f"synthmark.studies.{study}") is None:
+    if study not in import_module("synthmark.studies").NAMES:
         raise ValueError(f"these are the results of a study {study!r}, which this synthmark does not have")
     return import_module(f"synthmark.studies.{study}.page")
 
@@ -104,9 +139,8 @@ def digest(*frames: pd.DataFrame) -> str:
     """SHA-256 of the frames' column names and values."""
     total = hashlib.sha256()
     for frame in frames:
-        total.update(
-            repr(list(frame.columns)).encode() + pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes()
-        )
+        total.update(repr(list(frame.columns)).encode())
+        total.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
     return total.hexdigest()
 
 

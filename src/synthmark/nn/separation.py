@@ -46,6 +46,7 @@ class Dsn(nn.Module):
         samples: Samples,
         *,
         steps: int,
+        steps_per_entry: int,
         batch_size: int,
         optimizer: str,
         learning_rate: float,
@@ -95,5 +96,5 @@ class Dsn(nn.Module):
             descent.descend(penalty + losses["cross-entropy"] + separation * losses.get("separation", 0.0))
             return losses
 
-        # The step draws its own rows, so the loop's are only a clock: an entry in the history every 20 steps.
-        return Phase(step, [descent], 20, 1, steps, anneal=optimizer != "sgd")
+        # The step draws its own rows, so the loop's are only a clock for the history's entries.
+        return Phase(step, [descent], steps_per_entry, 1, steps, anneal=optimizer != "sgd")

@@ -34,6 +34,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "sparsity": 0.0,
     }
 }
+STEPS_PER_ENTRY = 20  # in `history_`
 RECENT_ROWS, OLDER_RARE_ROWS = 20_000, 5000  # what partial_fit remembers
 _MOST_VERSIONS, _AUGMENTED_CELLS = 50, 20_000_000
 _ROWS_PER_UPDATE, _UPDATE_RATE = 50, 0.1
@@ -274,6 +275,7 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
             phase = network.phase(
                 self._samples(rows, steps),
                 steps=steps,
+                steps_per_entry=STEPS_PER_ENTRY,
                 learning_rate=self.learning_rate * (1 if from_scratch else _UPDATE_RATE),
                 coefficient=self.coefficient if self.vdm else None,
                 **{name: getattr(self, name) for name in shared},

@@ -1,1 +1,3 @@
 """The dynamic separation network."""
+
+READS_STREAMS = True

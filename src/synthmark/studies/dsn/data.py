@@ -32,9 +32,8 @@ def streams(path: Path | None, **preparation: Any) -> tuple[dict[str, Stream], s
     if preparation:
         raise ValueError("for your own stream, give its file (--data) and the column to predict (--target)")
     if path is None:
-        return {
-            "Simulated price, large changes": prepare_stream(_simulated_price(), "price", rule="changes")
-        }, SIMULATION
+        stream = prepare_stream(_simulated_price(), "price", rule="changes")
+        return {"Simulated price, large changes": stream}, SIMULATION
     known = [name for names, _ in STREAMS.values() for name in names]
     files = {path.name: path} if path.is_file() else {name: path / name for name in known if (path / name).exists()}
     found = {}

@@ -2,31 +2,36 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from synthmark.report.drawing import colour, floats, grid, legend_above, log_scale, short
 from synthmark.report.page import Record, Section, Table, figure_text
+from synthmark.streams.dsn import STEPS_PER_ENTRY
 from synthmark.studies.pages import with_deviation
+
+_TITLES = {"pr_auc": "PR-AUC:", "balanced_accuracy": "Balanced accuracy:"}
 
 
 def summary(record: Record, names: str = "rivals") -> Table:
-    headings = [f"{label}: {score}" for label in record["scores"] for score in ("PR-AUC", "balanced accuracy")]
-    rows = [
-        [
-            name,
-            *(
-                with_deviation(scores[name][score], 3) if name in scores else figure_text(None)
-                for scores in record["scores"].values()
-                for score in ("pr_auc", "balanced_accuracy")
-            ),
-        ]
-        for name in record[names]
-    ]
-    chance = [
-        "chance",
-        *(text for stream in record["streams"].values() for text in (figure_text(stream["rare"]), "0.500")),
-    ]
-    return Table(["Method", *headings], [*rows, chance], {len(rows): "reference"})
+    """A column for each stream. The methods come once for each score, between its name and its chance level."""
+    streams = record["scores"]
+    chance_levels = {
+        "pr_auc": [stream["rare"] for stream in record["streams"].values()],
+        "balanced_accuracy": [0.5] * len(streams),
+    }
+    rows: list[list[str]] = []
+    styles = {}
+    for score, title in _TITLES.items():
+        styles[len(rows)] = "reference"
+        rows.append([title, *[""] * len(streams)])
+        for name in record[names]:
+            pairs = [methods[name][score] if name in methods else [None, None] for methods in streams.values()]
+            # Without that space, four streams fit into 80 columns.
+            rows.append([name, *(with_deviation(pair, 3).replace("± ", "±") for pair in pairs)])
+        styles[len(rows)] = "muted"
+        rows.append(["chance", *map(figure_text, chance_levels[score])])
+    return Table(["Method", *streams], rows, styles)
 
 
 def sections(record: Record) -> Iterator[Section]:
@@ -44,9 +49,9 @@ def sections(record: Record) -> Iterator[Section]:
         [name, *(with_deviation(s[name]["thinned_pr_auc"], 3) if name in s else "–" for s in long_enough.values())]
         for name in record["rivals"]
     ]
-    how = "PR-AUC, where chance is 0.001, for streams with 10,000 normal test steps." + " There is none." * (
-        not long_enough
-    )
+    how = "PR-AUC, where chance is 0.001, for streams with 10,000 normal test steps."
+    if not long_enough:
+        how += " There is none."
     yield Section("One rare sample to a thousand", how, Table(["Method", *long_enough], rows) if long_enough else None)
     yield Section("The ablation", "Without VDM, the variance factor is fixed at 1.", summary(record, "variants"))
     yield Section("The paper's Table 5", "Accuracy on its power-grid data.", _published(record["published"]["Table 5"]))
@@ -65,7 +70,8 @@ def _losses(histories: Record) -> Figure:
     figure, axes = grid(2, 2, 2.6)
     for panel, loss in zip(axes, ("cross-entropy", "separation"), strict=True):
         for i, (name, history) in enumerate(histories.items()):
-            panel.plot(range(20, 20 * len(history[loss]) + 1, 20), history[loss], color=colour(i + 1), label=name)
+            steps = STEPS_PER_ENTRY * np.arange(1, len(history[loss]) + 1)
+            panel.plot(steps, history[loss], color=colour(i + 1), label=name)
         panel.set(title=loss, xlabel="steps")
     legend_above(figure, axes[0])
     return figure
