@@ -16,7 +16,7 @@ def test_a_table_comes_back(by_mode, rng):
     assert (np.abs(back - data.values) <= 0.5 * data.values.std(axis=0)).all()
 
 
-def test_a_heap_becomes_part_of_a_normal(rng):
+def test_a_point_mass_becomes_part_of_a_normal(rng):
     x = np.where(rng.random(5000) < 0.8, 0, rng.lognormal(size=5000))
     encoder = Quantile.of_numbers(x)
     coded = encoder.encode(x, rng)
@@ -29,7 +29,7 @@ def test_midnight_lies_next_to_the_last_hour(rng):
     assert encoder.decode(Coded([np.array([-0.01, 0.01]), np.ones(2)], []), rng).tolist() == [23, 0]
 
 
-def test_modes_are_found_and_a_heap_is_exact(rng):
+def test_modes_are_found_and_a_point_mass_is_exact(rng):
     x = np.r_[np.zeros(1000), rng.normal(50, 1, 2000), rng.normal(100, 1, 2000)]
     modes = Modes.fit(x)
     assert modes.means == pytest.approx(np.round(modes.means / 50) * 50, abs=3)

@@ -141,9 +141,9 @@ def test_blocks_equal_one_softmax_for_each():
     ]
     torch.testing.assert_close(blocks.cross_entropy(logits, codes), torch.stack(expected, 1))
     assert blocks.argmax(logits).equal(torch.stack([part.argmax(1) for part in apart], 1))
-    chances = blocks.softmax(logits[:1]).expand(40_000, -1)
-    for drawn in (blocks.draw(chances), blocks.argmax(blocks.gumbel_softmax(chances))):
-        torch.testing.assert_close(blocks.one_hot(drawn).mean(0), chances[0], atol=0.01, rtol=0)
+    probabilities = blocks.softmax(logits[:1]).expand(40_000, -1)
+    for drawn in (blocks.draw(probabilities), blocks.argmax(blocks.gumbel_softmax(probabilities))):
+        torch.testing.assert_close(blocks.one_hot(drawn).mean(0), probabilities[0], atol=0.01, rtol=0)
 
 
 def test_training_by_sampling_goes_by_log_frequency():

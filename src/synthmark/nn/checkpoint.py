@@ -23,19 +23,20 @@ class Checkpoint:
     def due(self) -> bool:
         return time.monotonic() - self._saved_at >= SECONDS_BETWEEN
 
-    def save(self, tensors: Sequence[torch.Tensor], place: dict[str, Any]) -> None:
+    def save(self, tensors: Sequence[torch.Tensor], position: dict[str, Any]) -> None:
         streams = [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if tensors[0].is_cuda else [])]
+        saved = {"of": self._fingerprint, "tensors": list(tensors), "streams": streams, "position": position}
         with replacing(self._path) as partial:
-            torch.save({"of": self._fingerprint, "tensors": list(tensors), "streams": streams, "place": place}, partial)
+            torch.save(saved, partial)
         self._saved_at = time.monotonic()
 
     def restore(self, tensors: Sequence[torch.Tensor]) -> dict[str, Any] | None:
-        """Fills the tensors and the random streams, and returns the place that was saved with them."""
+        """Fills the tensors and the random streams, and returns the position that was saved with them."""
         if not self._path.exists():
             return None
         try:
             saved = torch.load(self._path, map_location="cpu", weights_only=True)
-            is_ours = saved["of"] == self._fingerprint
+            is_ours, position = saved["of"] == self._fingerprint, saved["position"]
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError, ValueError):
             raise ValueError(f"{self._path} is not a whole checkpoint; delete it, or name another file") from None
         if not is_ours:
@@ -45,7 +46,7 @@ class Checkpoint:
         torch.set_rng_state(saved["streams"][0])
         if tensors[0].is_cuda and len(saved["streams"]) > 1:
             torch.cuda.set_rng_state(saved["streams"][1])
-        return saved["place"]
+        return position
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)

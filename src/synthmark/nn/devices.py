@@ -11,8 +11,10 @@ import torch
 from synthmark.nn.spinning import yielding_when_busy
 from synthmark.runtime.threads import get_threads, parallel_map
 
-_WARM_UP_STEPS = 3
+_WARM_UP_STEPS = 3  # before a CUDA graph is recorded, as torch's manual has it
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
+_MAX_MMAP_THRESHOLD, _USUAL_TOP_PAD = 32 << 20, 128 << 10  # glibc's own, in bytes
+_KEPT_BYTES = 256 << 20  # more than a training step frees
 
 
 def pick_device(device: str) -> torch.device:
@@ -60,13 +62,13 @@ def memory_kept() -> Iterator[None]:
         yield
         return
     libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    libc.mallopt(_M_TOP_PAD, 256 << 20)
+    libc.mallopt(_M_MMAP_THRESHOLD, _MAX_MMAP_THRESHOLD)
+    libc.mallopt(_M_TOP_PAD, _KEPT_BYTES)
     try:
         yield
     finally:
-        libc.mallopt(_M_TOP_PAD, 128 << 10)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        libc.mallopt(_M_TOP_PAD, _USUAL_TOP_PAD)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _MAX_MMAP_THRESHOLD)
 
 
 def uses_bfloat16(precision: str, device: torch.device, pays: bool = True) -> bool:

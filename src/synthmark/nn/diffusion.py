@@ -6,24 +6,28 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from synthmark.nn.layers import Blocks, RowNetwork, mlp
+from synthmark.nn.layers import TINY, Blocks, RowNetwork, mlp
 from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
 
-_FREQUENCIES = 32
+_FREQUENCIES, _SLOWEST = 32, 1e-4  # of the sinusoids that embed a step's number, as in the Transformer
+_MAX_BETA = 0.999  # at 1, the reverse step would divide by zero
+_COSINE_OFFSET = 0.008  # keeps the first steps' noise from vanishing
+_HO_BETAS, _HO_STEPS = (1e-4, 0.02), 1000  # the linear schedule's ends, and the steps that they are meant for
 _HOT = 2.0  # a one-hot entry's height beside normal scores
 _MULTINOMIAL_WEIGHT = 0.1  # at the bound's full weight, this loss's noise drowns what the numbers teach
 
 
 def cosine_schedule(steps: int) -> Tensor:
     """β for each step (Nichol and Dhariwal, 2021)."""
-    kept = ((torch.arange(steps + 1, dtype=torch.float64) / steps + 0.008) / 1.008 * math.pi / 2).cos() ** 2
-    return (1 - kept[1:] / kept[:-1]).clamp_max(0.999)
+    shares = torch.arange(steps + 1, dtype=torch.float64) / steps
+    alpha_bar = ((shares + _COSINE_OFFSET) / (1 + _COSINE_OFFSET) * math.pi / 2).cos() ** 2
+    return (1 - alpha_bar[1:] / alpha_bar[:-1]).clamp_max(_MAX_BETA)
 
 
 def linear_schedule(steps: int) -> Tensor:
     """Ho's, stretched to add the same noise in all over any number of steps."""
-    return (torch.linspace(1e-4, 0.02, steps, dtype=torch.float64) * 1000 / steps).clamp_max(0.999)
+    return (torch.linspace(*_HO_BETAS, steps, dtype=torch.float64) * _HO_STEPS / steps).clamp_max(_MAX_BETA)
 
 
 class Diffusion(RowNetwork):
@@ -32,18 +36,18 @@ class Diffusion(RowNetwork):
     alpha: Tensor
     alpha_bar: Tensor
     alpha_bar_before: Tensor
-    waves: Tensor
+    time_embedding: Tensor
     class_shares: Tensor
 
     def __init__(self, numbers: int, sizes: Sequence[int], classes: int, hidden: Sequence[int], betas: Tensor) -> None:
         super().__init__(numbers, sizes)
         self.steps, alpha_bar = len(betas), (1 - betas).cumprod(0)
-        angles = torch.arange(self.steps)[:, None] * 1e-4 ** (torch.arange(_FREQUENCIES) / _FREQUENCIES)
+        angles = torch.arange(self.steps)[:, None] * _SLOWEST ** (torch.arange(_FREQUENCIES) / _FREQUENCIES)
         constants = {
             "alpha": 1 - betas,
             "alpha_bar": alpha_bar,
             "alpha_bar_before": alpha_bar / (1 - betas),
-            "waves": torch.cat([angles.cos(), angles.sin()], 1),
+            "time_embedding": torch.cat([angles.cos(), angles.sin()], 1),
         }
         for name, value in constants.items():
             self.register_buffer(name, value.float(), persistent=False)
@@ -55,7 +59,7 @@ class Diffusion(RowNetwork):
         self.body = mlp([*hidden, self.width], lambda _: [nn.ReLU(inplace=True)])
 
     def denoise(self, x: Tensor, hot: Tensor, context: Tensor, alpha_bar: Tensor) -> tuple[Tensor, Tensor]:
-        """The noise in the numbers, and the chances of each category's level before any noise."""
+        """The noise in the numbers, and the probabilities of each category's level before any noise."""
         h = self.entry(torch.cat([x, hot], 1))
         outputs, logits = self.parts(self.body(h.add_(context).relu_()))
         return self._noise_in(x, outputs, alpha_bar), self.blocks.softmax(logits)
@@ -64,28 +68,31 @@ class Diffusion(RowNetwork):
         """For normal scores the best guess without a network is known, so the network only corrects it."""
         return (1 - alpha_bar).sqrt() * x + alpha_bar.sqrt() * outputs
 
-    def _blurred(self, chances: Tensor, kept: Tensor) -> Tensor:
-        return torch.lerp(self.blocks.sizes[self.blocks.owners].reciprocal(), chances, kept)
+    def _towards_uniform(self, probabilities: Tensor, kept: Tensor) -> Tensor:
+        return torch.lerp(self.blocks.sizes[self.blocks.owners].reciprocal(), probabilities, kept)
 
-    def posterior(self, hot: Tensor, first: Tensor, t: Tensor) -> Tensor:
+    def posterior(self, hot: Tensor, original: Tensor, t: Tensor) -> Tensor:
         """q(x[t - 1] | x[t], x[0]) for the categories."""
-        return self.blocks.normalised(
-            self._blurred(hot, self.alpha[t]) * self._blurred(first, self.alpha_bar_before[t])
-        )
+        from_later = self._towards_uniform(hot, self.alpha[t])
+        from_original = self._towards_uniform(original, self.alpha_bar_before[t])
+        return self.blocks.normalised(from_later * from_original)
 
     def loss(self, x: Tensor, codes: Tensor, labels: Tensor) -> dict[str, Tensor]:
         t = torch.randint(self.steps, (len(x), 1), device=x.device)
-        alpha_bar, noise, blocks = self.alpha_bar[t], torch.randn_like(x), self.blocks
-        chance = torch.rand(2, *codes.shape, device=x.device)
-        hot = blocks.one_hot(torch.where(chance[0] < alpha_bar, codes, (chance[1] * blocks.sizes).long()))
-        context = nn.functional.embedding(t[:, 0], self.time(self.waves)) + self.classes(labels)
-        guess, first = self.denoise(alpha_bar.sqrt() * x + (1 - alpha_bar).sqrt() * noise, hot, context, alpha_bar)
+        alpha_bar, blocks = self.alpha_bar[t], self.blocks
+        noise = torch.randn_like(x)
+        noisy = alpha_bar.sqrt() * x + (1 - alpha_bar).sqrt() * noise
+        # A code is kept with probability ᾱ, and else drawn afresh.
+        keep, redraw = torch.rand(2, *codes.shape, device=x.device)
+        hot = blocks.one_hot(torch.where(keep < alpha_bar, codes, (redraw * blocks.sizes).long()))
+        context = nn.functional.embedding(t[:, 0], self.time(self.time_embedding)) + self.classes(labels)
+        guess, original = self.denoise(noisy, hot, context, alpha_bar)
         losses = {"gaussian": (guess - noise).square().mean()} if self.numbers else {}
         if blocks.count:
-            true, model = (self.posterior(hot, start, t).clamp_min(1e-20) for start in (blocks.one_hot(codes), first))
-            losses["multinomial"] = (true * (true / model).log()).sum() * (
-                _MULTINOMIAL_WEIGHT * self.steps / codes.numel()
-            )
+            true = self.posterior(hot, blocks.one_hot(codes), t).clamp_min(TINY)
+            model = self.posterior(hot, original, t).clamp_min(TINY)
+            divergence = (true * (true / model).log()).sum()
+            losses["multinomial"] = divergence * (_MULTINOMIAL_WEIGHT * self.steps / codes.numel())
         return losses
 
     def arranged(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -105,22 +112,23 @@ class Diffusion(RowNetwork):
     def reverse(self, n: int) -> tuple[Tensor, Tensor, Tensor]:
         """Numbers, codes and class labels, by ancestral sampling."""
         x, blocks = self.noise(n, self.numbers), self.blocks
-        places = (torch.randperm(n, device=x.device) + torch.rand(n, device=x.device)) / n
-        labels = torch.searchsorted(self.class_shares.cumsum(0)[:-1], places, right=True)
+        # Stratified, so that the classes keep their shares.
+        quantiles = (torch.randperm(n, device=x.device) + torch.rand(n, device=x.device)) / n
+        labels = torch.searchsorted(self.class_shares.cumsum(0)[:-1], quantiles, right=True)
         codes = (torch.rand(n, blocks.count, device=x.device) * blocks.sizes).long()
-        times = self.time(self.waves)
+        times = self.time(self.time_embedding)
         classes = self.classes(labels).to(times.dtype)
         for t in torch.arange(self.steps - 1, -1, -1, device=x.device)[:, None]:
             alpha, alpha_bar, hot = self.alpha[t], self.alpha_bar[t], blocks.one_hot(codes)
-            noise, first = self.denoise(x, hot, classes + times[t], alpha_bar)
+            noise, original = self.denoise(x, hot, classes + times[t], alpha_bar)
             x = (x - (1 - alpha) / (1 - alpha_bar).sqrt() * noise) / alpha.sqrt()
             x += ((1 - alpha) * (t > 0)).sqrt() * torch.randn_like(x)
-            codes = blocks.draw(self.posterior(hot, first, t))
+            codes = blocks.draw(self.posterior(hot, original, t))
         return x, codes, labels
 
 
 class TabDdpm(Diffusion):
-    """The code at `target` is not diffused: it is drawn first, and the rest given it."""
+    """The code at `target` is not diffused: it is drawn original, and the rest given it."""
 
     def __init__(
         self, numbers: int, sizes: Sequence[int], target: int | None, hidden: Sequence[int], steps: int
@@ -157,10 +165,9 @@ class TinyDiff(Diffusion):
         (x, hot), (outputs, logits) = x.split(self.widths, 1), outputs.split(self.widths, 1)
         height = _HOT * alpha_bar.sqrt()
         logits = logits + hot * (height / (1 - alpha_bar))
-        chances = self.categories.softmax(logits - self.categories.tops(logits.detach()))
-        return torch.cat(
-            [super()._noise_in(x, outputs, alpha_bar), (hot - height * chances) / (1 - alpha_bar).sqrt()], 1
-        )
+        probabilities = self.categories.softmax(logits - self.categories.maxima(logits.detach()))
+        in_categories = (hot - height * probabilities) / (1 - alpha_bar).sqrt()
+        return torch.cat([super()._noise_in(x, outputs, alpha_bar), in_categories], 1)
 
     def arranged(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return torch.cat([numbers, _HOT * self.categories.one_hot(codes)], 1), codes[:, :0], codes.new_zeros(len(codes))

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from synthmark.nn.layers import RowNetwork, mlp
+from synthmark.nn.layers import LEAK, RowNetwork, mlp
 from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
+
+_BETAS = (0.5, 0.999)  # with Adam's usual momentum a GAN oscillates (Radford et al., 2016)
 
 
 class Gan(RowNetwork):
@@ -16,22 +18,26 @@ class Gan(RowNetwork):
         super().__init__(numbers, sizes)
         self.latent = latent
         self.generator = mlp([latent, *hidden, self.width], lambda width: [nn.BatchNorm1d(width), nn.ReLU()])
-        self.discriminator = mlp([self.width, *hidden, 1], lambda _: [nn.LeakyReLU(0.2)])
+        self.discriminator = mlp([self.width, *hidden, 1], lambda _: [nn.LeakyReLU(LEAK)])
 
     def phases(self, numbers: Tensor, codes: Tensor, batch_size: int, steps: int, learning_rate: float) -> list[Phase]:
-        forger, judge = (Adam([part], learning_rate, (0.5, 0.999)) for part in (self.generator, self.discriminator))
+        generator_optimizer = Adam([self.generator], learning_rate, _BETAS)
+        discriminator_optimizer = Adam([self.discriminator], learning_rate, _BETAS)
 
         def step(batch: Tensor) -> dict[str, Tensor]:
             values, logits = self.parts(self.generator(self.noise(batch_size, self.latent)))
             fake = torch.cat([values, self.blocks.gumbel_softmax(self.blocks.softmax(logits))], 1)
-            verdicts = self.discriminator(torch.cat([self.rows(numbers[batch], codes[batch]), fake.detach()])).float()
-            mistakes = softplus(-verdicts[: len(batch)]).mean() + softplus(verdicts[len(batch) :]).mean()
+            real = self.rows(numbers[batch], codes[batch])
+            scores = self.discriminator(torch.cat([real, fake.detach()])).float()
+            loss = softplus(-scores[: len(real)]).mean() + softplus(scores[len(real) :]).mean()
             return {
-                "discriminator": judge.descend(mistakes),
-                "generator": forger.descend(softplus(-self.discriminator(fake).float()).mean()),
+                "discriminator": discriminator_optimizer.descend(loss),
+                "generator": generator_optimizer.descend(softplus(-self.discriminator(fake).float()).mean()),
             }
 
-        return [Phase(step, [forger, judge], len(numbers), batch_size, steps, anneal=True)]
+        return [
+            Phase(step, [generator_optimizer, discriminator_optimizer], len(numbers), batch_size, steps, anneal=True)
+        ]
 
     def draw(self, n: int) -> tuple[Tensor, Tensor]:
         values, logits = self.parts(self.generator(self.noise(n, self.latent)))

@@ -10,7 +10,9 @@ class Gru(nn.GRU):
     def forward(self, x: Tensor, first: Tensor | None = None) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         if x.is_cuda:
             return super().forward(x, first)
-        first, lasts = x.new_zeros(self.num_layers, x.shape[1], self.hidden_size) if first is None else first, []
+        if first is None:
+            first = x.new_zeros(self.num_layers, x.shape[1], self.hidden_size)
+        lasts = []
         weights: Any = self.all_weights
         for state, (entry, recurrent, entry_bias, recurrent_bias) in zip(first, weights, strict=True):
             x = _Recurrence.apply(nn.functional.linear(x, entry, entry_bias), state, recurrent, recurrent_bias)
@@ -19,7 +21,11 @@ class Gru(nn.GRU):
 
 
 class _Recurrence(torch.autograd.Function):
-    """Only what depends on the step before stays in the loops. The rest is done for all steps at once."""
+    """Only what depends on the step before stays in the loops. The rest is done for all steps at once.
+
+    `inputs` and `recurrents` are the linear maps of the input and of the last state. Each has three parts: for the
+    reset gate, the update gate and the candidate state.
+    """
 
     @staticmethod
     def forward(context: Any, inputs: Tensor, first: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -27,41 +33,43 @@ class _Recurrence(torch.autograd.Function):
         gates, candidates = (
             part.to(torch.float32, copy=True).contiguous() for part in inputs.split([2 * size, size], 2)
         )
-        echoes, states = first.new_empty(inputs.shape), first.new_empty(len(inputs) + 1, *first.shape)
+        recurrents, states = first.new_empty(inputs.shape), first.new_empty(len(inputs) + 1, *first.shape)
         states[0] = first
         views = (
-            echoes,
-            *echoes.split([2 * size, size], 2),
+            recurrents,
+            *recurrents.split([2 * size, size], 2),
             gates,
             *gates.chunk(2, 2),
             candidates,
             states[:-1],
             states[1:],
         )
-        for echo, gate_echo, candidate_echo, gate, reset, keep, candidate, before, after in zip(*views, strict=True):
-            torch.addmm(bias, before, matrix, out=echo)
-            gate.add_(gate_echo).sigmoid_()
-            torch.lerp(candidate.addcmul_(reset, candidate_echo).tanh_(), before, keep, out=after)
-        context.save_for_backward(gates, candidates, echoes[..., 2 * size :], states, weight)
+        for recurrent, to_gate, to_candidate, gate, reset, update, candidate, before, after in zip(*views, strict=True):
+            torch.addmm(bias, before, matrix, out=recurrent)
+            gate.add_(to_gate).sigmoid_()
+            candidate.addcmul_(reset, to_candidate).tanh_()
+            torch.lerp(candidate, before, update, out=after)
+        context.save_for_backward(gates, candidates, recurrents[..., 2 * size :], states, weight)
         context.precision = inputs.dtype
         return states[1:]
 
     @staticmethod
     def backward(context: Any, *outputs: Tensor) -> tuple[Tensor, ...]:
-        gates, candidates, candidate_echoes, states, weight = context.saved_tensors
-        (reset, keep), before = gates.chunk(2, 2), states[:-1]
+        gates, candidates, candidate_recurrents, states, weight = context.saved_tensors
+        (reset, update), before = gates.chunk(2, 2), states[:-1]
         # What one unit of a state's gradient gives each of the three sums that make it.
-        to_candidate = (1 - keep).mul_(1 - candidates.square())
-        to_echo = to_candidate * reset
-        slopes = torch.stack(
-            [(to_echo * candidate_echoes).mul_(1 - reset), (before - candidates).mul_(keep).mul_(1 - keep), to_echo], 2
-        )
+        to_candidate = (1 - update).mul_(1 - candidates.square())
+        to_recurrent = to_candidate * reset
+        to_reset = (to_recurrent * candidate_recurrents).mul_(1 - reset)
+        to_update = (before - candidates).mul_(update).mul_(1 - update)
+        slopes = torch.stack([to_reset, to_update, to_recurrent], 2)
         totals = torch.cat([torch.zeros_like(states[:1]), outputs[0]])
-        views = (slopes, slopes.flatten(2), keep, totals[1:], totals[1:, :, None], totals[:-1])
-        for slope, flat, kept, total, spread, earlier in reversed(list(zip(*views, strict=True))):
-            slope.mul_(spread)
-            earlier.addcmul_(total, kept).addmm_(flat, weight)
+        views = (slopes, slopes.flatten(2), update, totals[1:], totals[1:, :, None], totals[:-1])
+        for slope, flat, update_now, total, by_gate, earlier in reversed(list(zip(*views, strict=True))):
+            slope.mul_(by_gate)
+            earlier.addcmul_(total, update_now).addmm_(flat, weight)
         rows = slopes.flatten(2).flatten(0, 1)
-        of_bias, of_weight = rows.sum(0), rows.to(context.precision).T @ before.flatten(0, 1).to(context.precision)
+        of_bias = rows.sum(0)
+        of_weight = rows.to(context.precision).T @ before.flatten(0, 1).to(context.precision)
         torch.mul(to_candidate, totals[1:], out=slopes[:, :, 2])
         return slopes.flatten(2), totals[0], of_weight, of_bias

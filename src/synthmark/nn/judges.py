@@ -9,7 +9,8 @@ from synthmark.nn.devices import pick_device, seeded
 from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase, train
 
-_DROPOUT, _LEARNING_RATE = 0.2, 1e-3
+_DROPOUT = 0.2
+_LEARNING_RATE = 1e-3  # Adam's usual one
 
 
 def fit_judge(
@@ -29,7 +30,7 @@ def fit_judge(
     target = pick_device(device)
     with seeded(seed, target):
         inputs, labels, unseen = (torch.as_tensor(a, dtype=torch.float32, device=target) for a in (x, y, test))
-        cell = torch.nn.LSTM(x.shape[-1], hidden, layers, batch_first=True, dropout=_DROPOUT * (layers > 1))
+        cell = torch.nn.LSTM(x.shape[-1], hidden, layers, batch_first=True, dropout=_DROPOUT if layers > 1 else 0.0)
         head = torch.nn.Sequential(torch.nn.Dropout(_DROPOUT), torch.nn.Linear(hidden, 1))
         network = torch.nn.ModuleList([cell, head]).to(target)
 

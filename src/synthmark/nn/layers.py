@@ -6,7 +6,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-GUMBEL_TEMPERATURE = 0.2
+GUMBEL_TEMPERATURE = 0.2  # as in CTGAN's paper
+LEAK = 0.2  # the slope of a leaky ReLU below zero, as is usual in GANs
+PENALTY_WEIGHT = 10.0  # of the gradient penalty, as in its paper
+TINY = 1e-20  # keeps the logarithm of a probability finite
 _LOGIT_BOUND = 30.0  # within it float32 needs no shift by the largest logit, which is slow to find block by block
 
 
@@ -62,26 +65,27 @@ class Blocks(nn.Module):
         logits = logits.float().clamp(-_LOGIT_BOUND, _LOGIT_BOUND)
         return self.sums(logits.exp()).log() - logits.gather(1, codes + self.starts)
 
-    def gumbel_softmax(self, chances: Tensor) -> Tensor:
+    def gumbel_softmax(self, probabilities: Tensor) -> Tensor:
         """A nearly one-hot draw that has a gradient (Jang et al., 2017)."""
-        waits = -torch.rand_like(chances).clamp_(1e-9, 1 - 1e-6).log_()
-        return self.normalised(((chances / waits).clamp_min(1e-5).log() / GUMBEL_TEMPERATURE).exp())
+        exponentials = -torch.rand_like(probabilities).clamp_(1e-9, 1 - 1e-6).log_()  # finite, and never zero
+        noisy_logits = (probabilities / exponentials).clamp_min(1e-5).log()  # so that a block's sum cannot underflow
+        return self.normalised((noisy_logits / GUMBEL_TEMPERATURE).exp())
 
-    def draw(self, chances: Tensor) -> Tensor:
+    def draw(self, probabilities: Tensor) -> Tensor:
         """A code for each row and block."""
-        aims = torch.rand(len(chances), self.count, device=chances.device) + torch.arange(
-            self.count, device=chances.device
-        )
-        found = torch.searchsorted(chances.cumsum(1), aims, right=True) - self.starts
+        device = probabilities.device
+        # Each block sums to 1, so block k covers k to k + 1 of a row's running total.
+        targets = torch.rand(len(probabilities), self.count, device=device) + torch.arange(self.count, device=device)
+        found = torch.searchsorted(probabilities.cumsum(1), targets, right=True) - self.starts
         return torch.minimum(found.clamp_min_(0), self.sizes - 1)
 
-    def tops(self, scores: Tensor) -> Tensor:
+    def maxima(self, scores: Tensor) -> Tensor:
         """For each entry, the largest in its block."""
-        owners, tops = self.owners.expand_as(scores), scores.new_zeros(len(scores), self.count)
-        return tops.scatter_reduce_(1, owners, scores, "amax", include_self=False).gather(1, owners)
+        owners, maxima = self.owners.expand_as(scores), scores.new_zeros(len(scores), self.count)
+        return maxima.scatter_reduce_(1, owners, scores, "amax", include_self=False).gather(1, owners)
 
     def argmax(self, scores: Tensor) -> Tensor:
-        return self.draw(self.normalised((scores == self.tops(scores)).float()))
+        return self.draw(self.normalised((scores == self.maxima(scores)).float()))
 
 
 class RowNetwork(nn.Module):

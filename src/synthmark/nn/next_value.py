@@ -9,6 +9,8 @@ from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase, steps_per_epoch, train
 from synthmark.runtime.deadline import Deadline
 
+_RESIDUAL_WINDOWS = 2000  # enough to give the errors' mean and standard deviation to about 2%
+
 
 def fit_next_value(
     windows: Floats,
@@ -41,7 +43,7 @@ def fit_next_value(
         history = train(network, [Phase(step, [optimizer], len(data), batch_size, steps)], deadline)
         with torch.no_grad():
             # The last batches leave a small bias, which feeding the output back would multiply.
-            noise, bias = torch.std_mean(errors(data[:2000])[:, -1], correction=0)
+            noise, bias = torch.std_mean(errors(data[:_RESIDUAL_WINDOWS])[:, -1], correction=0)
             state = cell.state_dict()
             weights = {
                 "input": state["weight_ih_l0"][:, 0],

@@ -34,7 +34,7 @@ class Samples(NamedTuple):
 class Dsn(nn.Module):
     def __init__(self, columns: int, hidden: Sequence[int], classes: int, dropout: float) -> None:
         super().__init__()
-        self.features = mlp([columns, *hidden], lambda _: [nn.ReLU()])
+        self.features = mlp([columns, *hidden])
         self.head, self.dropout = nn.Linear(hidden[-1], classes), dropout
 
     @property
@@ -58,16 +58,18 @@ class Dsn(nn.Module):
         coefficient: float | None,
     ) -> Phase:
         """A batch has as many samples of each class. Without `balance`, they are weighted back to their real shares."""
-        device, each = self.head.weight.device, max(batch_size // len(samples.labels), 2)
+        device = self.head.weight.device
+        each = max(batch_size // len(samples.labels), 2)  # a variance needs two
         normal, *pools = (
             torch.as_tensor(a, dtype=torch.float32, device=device) for a in (samples.normal, *samples.pools)
         )
         labels = torch.tensor(samples.labels, device=device).repeat_interleave(each)
         sizes = torch.tensor([len(normal), *(pool.shape[1] for pool in pools)], device=device).repeat_interleave(each)
         weights = torch.ones_like(sizes) / len(sizes) if balance else sizes / sizes.sum()
-        descent = (
-            Sgd([self], learning_rate) if optimizer == "sgd" else Adam([self], learning_rate, weight_decay=weight_decay)
-        )
+        if optimizer == "sgd":
+            descent: Adam = Sgd([self], learning_rate)
+        else:
+            descent = Adam([self], learning_rate, weight_decay=weight_decay)
 
         def any_of(count: int) -> Tensor:
             return torch.randint(count, (each,), device=device)
@@ -78,13 +80,14 @@ class Dsn(nn.Module):
             if versions == 1:
                 return pool[0, rows], pool[0, any_of(pool.shape[1])]
             is_augmented = torch.rand(each, device=device) >= real_share
-            return pool[(1 + any_of(versions - 1)) * is_augmented, rows], pool[1 + any_of(versions - 1), rows]
+            version = (1 + any_of(versions - 1)) * is_augmented  # version 0 is the real row
+            return pool[version, rows], pool[1 + any_of(versions - 1), rows]
 
         def step(_: Tensor) -> dict[str, Tensor]:
-            u, (rare, partners) = normal[any_of(len(normal))], zip(*map(with_partners, pools), strict=True)
-            features = self.features(
-                functional.dropout(torch.cat([u, *rare, *(partners if separation else ())]), self.dropout)
-            )
+            u = normal[any_of(len(normal))]
+            rare, partners = zip(*map(with_partners, pools), strict=True)
+            inputs = torch.cat([u, *rare, *(partners if separation else ())])
+            features = self.features(functional.dropout(inputs, self.dropout))
             logits = self.head(features[: len(labels)].relu())
             losses = {"cross-entropy": functional.cross_entropy(logits, labels, reduction="none") @ weights}
             if separation:

@@ -10,6 +10,7 @@ when the machine is busy, a team of sleeping threads is kept beside the working 
 
 import ctypes
 import os
+import resource
 import sys
 import threading
 from collections.abc import Iterator
@@ -50,8 +51,6 @@ def _gnu_openmp() -> ctypes.CDLL | None:
 
 def _preemptions() -> int:
     """How often any thread of this process has had to give up its core."""
-    import resource  # not on Windows
-
     return resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw
 
 

@@ -13,7 +13,12 @@ from synthmark.nn.optimizer import Adam, gradients
 from synthmark.nn.training import Phase
 from synthmark.nn.windows import WindowNetwork, Windows
 
-_RECONSTRUCTION, _EMBEDDER_SUPERVISION, _SUPERVISION, _MOMENTS = 10.0, 0.1, 100.0, 100.0
+# The weights of the losses.
+_RECONSTRUCTION = 10.0
+_EMBEDDER_SUPERVISION = 0.1
+_SUPERVISION = 100.0
+_MOMENTS = 100.0
+_EMBEDDING_COST, _JOINT_COST = 2, 12  # of a step, in supervised steps
 _GOOD_ENOUGH = 0.15  # below this loss the discriminator waits for the generator
 
 
@@ -37,9 +42,12 @@ class Recurrent(nn.Module):
 
 
 def moment_loss(real: Tensor, fake: Tensor) -> Tensor:
-    """The gaps between the batches' means and spreads, at each step and feature."""
-    (real_variance, real_mean), (variance, mean) = (torch.var_mean(side, 1, correction=0) for side in (real, fake))
-    return (real_mean - mean).abs().mean() + ((real_variance + 1e-6).sqrt() - (variance + 1e-6).sqrt()).abs().mean()
+    """The gaps between the batches' means and standard deviations, at each step and feature."""
+    real_variance, real_mean = torch.var_mean(real, 1, correction=0)
+    variance, mean = torch.var_mean(fake, 1, correction=0)
+    gap_in_means = (real_mean - mean).abs().mean()
+    gap_in_deviations = ((real_variance + 1e-6).sqrt() - (variance + 1e-6).sqrt()).abs().mean()  # √ is steep at 0
+    return gap_in_means + gap_in_deviations
 
 
 class _Side(NamedTuple):
@@ -78,18 +86,17 @@ class TimeGan(WindowNetwork):
         logits = self.discriminator(h)
         return softplus(-logits if is_real else logits).mean()
 
-    def _doubt_gradients(self, windows: Sequence[Tensor], is_real: bool) -> tuple[Tensor, Sequence[Tensor]]:
-        doubt = torch.stack([self._discriminator_loss(h, is_real) for h in windows]).sum()
-        return doubt.detach(), gradients(doubt, list(self.discriminator.parameters()))
+    def _discriminator_gradients(self, windows: Sequence[Tensor], is_real: bool) -> tuple[Tensor, Sequence[Tensor]]:
+        loss = torch.stack([self._discriminator_loss(h, is_real) for h in windows]).sum()
+        return loss.detach(), gradients(loss, list(self.discriminator.parameters()))
 
     def _fake_side(self, x: Tensor, noise: Tensor) -> _Side:
         """The gradients of the generator and the supervisor, from the adversarial and moment losses."""
         raw, latent = self._generate(noise)
         adversarial = self._discriminator_loss(raw, True) + self._discriminator_loss(latent, True)
         moments = moment_loss(x, self.activate(self.recovery(latent)))
-        found = gradients(
-            adversarial + _MOMENTS * moments, [*self.generator.parameters(), *self.supervisor.parameters()]
-        )
+        weights = [*self.generator.parameters(), *self.supervisor.parameters()]
+        found = gradients(adversarial + _MOMENTS * moments, weights)
         return _Side(found, [raw.detach(), latent.detach()], {"generator": adversarial, "moments": moments})
 
     def _real_side(self, x: Tensor) -> _Side:
@@ -99,63 +106,68 @@ class TimeGan(WindowNetwork):
         """
         h = self._embed(x)
         error, supervision = self._reconstruction(x, h), self._supervision(h)
-        coder = [*self.embedder.parameters(), *self.recovery.parameters()]
-        found = gradients(
-            _RECONSTRUCTION * error + _EMBEDDER_SUPERVISION * supervision, [*coder, *self.supervisor.parameters()]
-        )
+        autoencoder = [*self.embedder.parameters(), *self.recovery.parameters()]
+        loss = _RECONSTRUCTION * error + _EMBEDDER_SUPERVISION * supervision
+        found = gradients(loss, [*autoencoder, *self.supervisor.parameters()])
         factor = _SUPERVISION / _EMBEDDER_SUPERVISION / (2 * supervision.detach().sqrt() + 1e-12)
-        scaled = [*found[: len(coder)], *(factor * gradient for gradient in found[len(coder) :])]
+        scaled = [*found[: len(autoencoder)], *(factor * gradient for gradient in found[len(autoencoder) :])]
         return _Side(scaled, [h.detach()], {"reconstruction": error, "supervision": supervision})
 
     def phases(self, windows: Windows, batch_size: int, iterations: int, learning_rate: float) -> list[Phase]:
-        first_coder, coder = (Adam([self.embedder, self.recovery], learning_rate) for _ in range(2))
-        teacher, supervisor = (Adam([self.supervisor], learning_rate) for _ in range(2))
-        forger, judge = (Adam([part], learning_rate) for part in (self.generator, self.discriminator))
+        # An optimiser for each part. The joint phase starts afresh, without the momentum of the first two.
+        first_autoencoder = Adam([self.embedder, self.recovery], learning_rate)
+        first_supervisor = Adam([self.supervisor], learning_rate)
+        autoencoder = Adam([self.embedder, self.recovery], learning_rate)
+        supervisor = Adam([self.supervisor], learning_rate)
+        generator = Adam([self.generator], learning_rate)
+        discriminator = Adam([self.discriminator], learning_rate)
 
         def embedding(batch: Tensor) -> dict[str, Tensor]:
-            error = self._reconstruction(x := windows[batch], self._embed(x))
-            first_coder.descend(_RECONSTRUCTION * error)
+            x = windows[batch]
+            error = self._reconstruction(x, self._embed(x))
+            first_autoencoder.descend(_RECONSTRUCTION * error)
             return {"embedding phase": error}
 
         def supervised(batch: Tensor) -> dict[str, Tensor]:
             with torch.no_grad():
                 h = self._embed(windows[batch])
-            return {"supervised phase": teacher.descend(self._supervision(h))}
+            return {"supervised phase": first_supervisor.descend(self._supervision(h))}
 
         def generating(x: Tensor, earlier: _Side | None) -> tuple[_Side, _Side, Any]:
             """Also judges this round's real latents, or the `earlier` round's fake ones, to even out the jobs."""
 
             def real_job() -> Any:
                 real = self._real_side(x)
-                return real, self._doubt_gradients((earlier or real).latents, is_real=earlier is None)
+                return real, self._discriminator_gradients((earlier or real).latents, is_real=earlier is None)
 
-            fake, (real, judged) = side_by_side(
-                x.device, partial(self._fake_side, x, self._noise(batch_size)), real_job
-            )
-            forger.apply(fake.gradients[: len(forger.weights)])
-            coder.apply(real.gradients[: len(coder.weights)])
-            supervisor.apply(fake.gradients[len(forger.weights) :], real.gradients[len(coder.weights) :])
+            fake_job = partial(self._fake_side, x, self._noise(batch_size))
+            fake, (real, judged) = side_by_side(x.device, fake_job, real_job)
+            generator.apply(fake.gradients[: len(generator.weights)])
+            autoencoder.apply(real.gradients[: len(autoencoder.weights)])
+            supervisor.apply(fake.gradients[len(generator.weights) :], real.gradients[len(autoencoder.weights) :])
             return fake, real, judged
 
         def joint(batch: Tensor) -> dict[str, Tensor]:
             first, _, (on_real, from_real) = generating(windows[batch[:batch_size]], None)
             fake, real, (on_fake, from_fake) = generating(windows[batch[-batch_size:]], first)
-            judge.apply(from_real, from_fake, unless=(doubt := on_real + on_fake) <= _GOOD_ENOUGH)
-            return {**real.losses, **fake.losses, "discriminator": doubt}
+            loss = on_real + on_fake
+            discriminator.apply(from_real, from_fake, unless=loss <= _GOOD_ENOUGH)
+            return {**real.losses, **fake.losses, "discriminator": loss}
 
         return [
-            Phase(embedding, [first_coder], len(windows), batch_size, iterations, cost=2),
-            Phase(supervised, [teacher], len(windows), batch_size, iterations, cost=1),
+            Phase(embedding, [first_autoencoder], len(windows), batch_size, iterations, cost=_EMBEDDING_COST),
+            Phase(supervised, [first_supervisor], len(windows), batch_size, iterations, cost=1),
             Phase(
                 joint,
-                [coder, supervisor, forger, judge],
+                [autoencoder, supervisor, generator, discriminator],
                 len(windows),
                 2 * batch_size,
                 iterations,
-                cost=12,
+                cost=_JOINT_COST,
                 anneal=True,
             ),
         ]
 
     def draw(self, n: int) -> tuple[Tensor]:
-        return (self.activate(self.recovery(self._generate(self._noise(n))[1])).transpose(0, 1),)
+        _, latent = self._generate(self._noise(n))
+        return (self.activate(self.recovery(latent)).transpose(0, 1),)

@@ -16,7 +16,8 @@ from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
 
 History = dict[str, list[float]]
-_STEPS_PER_ENTRY = 100
+_STEPS_PER_ENTRY = 100  # of the history, at most
+_SEEDS_PER_PHASE = 1_000_003  # more than a phase has epochs, so that no two epochs share an order
 
 
 class DivergenceError(RuntimeError):
@@ -42,7 +43,7 @@ def steps_per_epoch(rows: int, batch_size: int) -> int:
 
 
 @dataclass
-class _Place:
+class _Position:
     """How far training has come. `rate` is the learning rate's factor."""
 
     seed: int
@@ -64,32 +65,35 @@ def train(
 
     Returns each loss's mean by epoch, or by hundred steps where an epoch is longer.
     """
-    tensors = [*network.state_dict().values(), *(t for p in phases for o in p.optimizers for t in o.state)]
-    device, place = tensors[0].device, _Place(int(torch.randint(2**62, ())))
+    tensors = list(network.state_dict().values())
+    tensors += [tensor for phase in phases for optimizer in phase.optimizers for tensor in optimizer.state]
+    device = tensors[0].device
+    position = _Position(seed=int(torch.randint(2**62, ())))
+    deadline = deadline or Deadline()
     if checkpoint and (saved := checkpoint.restore(tensors)):
-        place = _Place(**saved)
+        position = _Position(**saved)
     costs = [phase.steps * phase.cost for phase in phases]
     with Progress("Training", sum(costs)) as progress, mixed(device, bfloat16), memory_kept():
-        progress.advance(sum(costs[: place.phase]) + place.step * phases[place.phase].cost)
-        while place.phase < len(phases):
-            phase = phases[place.phase]
-            share = (deadline or Deadline()).share(sum(costs[place.phase :]) / max(costs[place.phase], 1e-9))
+        progress.advance(sum(costs[: position.phase]) + position.step * phases[position.phase].cost)
+        while position.phase < len(phases):
+            phase = phases[position.phase]
+            share = deadline.share(sum(costs[position.phase :]) / max(costs[position.phase], 1e-9))
             if phase.begin:
                 phase.begin()
             network.train()
-            for steps in _run(phase, place, share, device):
+            for steps in _run(phase, position, share, device):
                 progress.advance(steps * phase.cost)
                 if checkpoint and checkpoint.due:
-                    checkpoint.save(tensors, asdict(place))
-            place.phase, place.step, place.rate = place.phase + 1, 0, 1.0
+                    checkpoint.save(tensors, asdict(position))
+            position.phase, position.step, position.rate = position.phase + 1, 0, 1.0
     network.eval()
     if checkpoint:
         checkpoint.discard()
-    return place.history
+    return position.history
 
 
-def _run(phase: Phase, place: _Place, deadline: Deadline, device: torch.device) -> Iterator[int]:
-    """Advances `place`. After each entry in its history, it yields the steps that the entry covers."""
+def _run(phase: Phase, position: _Position, deadline: Deadline, device: torch.device) -> Iterator[int]:
+    """Advances `position`. After each entry in its history, it yields the steps that the entry covers."""
     names: list[str] = []
 
     def losses(batch: Tensor) -> Tensor:
@@ -99,36 +103,40 @@ def _run(phase: Phase, place: _Place, deadline: Deadline, device: torch.device) 
 
     step = Replayed(losses) if device.type == "cuda" else losses
     entry = min(steps_per_epoch(phase.rows, phase.batch_size), _STEPS_PER_ENTRY)
-    budget, first_rate = deadline.remaining, place.rate
+    budget, first_rate = deadline.remaining, position.rate
     totals, taken = torch.zeros((), device=device), 0
-    for _, batch in zip(range(place.step, phase.steps), _batches(phase, place, device), strict=False):
+    for _, batch in zip(range(position.step, phase.steps), _batches(phase, position, device), strict=False):
         if phase.anneal:
             # Time counts only once half of it is gone, so a limit that is never near changes nothing.
             by_time = 2 * first_rate * deadline.remaining / budget if 0 < budget < math.inf else 1.0
-            place.rate = min(1 - place.step / phase.steps, by_time, first_rate)
+            position.rate = min(1 - position.step / phase.steps, by_time, first_rate)
             for optimizer in phase.optimizers:
-                optimizer.scale_rate(place.rate)
-        totals, taken, place.step = totals + step(batch), taken + 1, place.step + 1
-        is_last = deadline.expired or place.step == phase.steps
+                optimizer.scale_rate(position.rate)
+        totals = totals + step(batch)
+        taken += 1
+        position.step += 1
+        is_last = deadline.expired or position.step == phase.steps
         if taken == entry or is_last:
+            # The weights' sum shows any that is not finite. One transfer from the device fetches it with the losses.
             sums = torch.stack([weight.detach().sum() for o in phase.optimizers for weight in o.weights])
             *means, weights = torch.cat([totals / taken, sums.sum()[None]]).tolist()
             for name, mean in zip(names, means, strict=True):
                 if not math.isfinite(mean + weights):
-                    raise DivergenceError(f"training diverged by step {place.step} ({name}); try a lower learning_rate")
-                place.history.setdefault(name, []).append(mean)
+                    where = f"by step {position.step} ({name})"
+                    raise DivergenceError(f"training diverged {where}; try a lower learning_rate")
+                position.history.setdefault(name, []).append(mean)
             yield taken
             totals, taken = torch.zeros_like(totals), 0
         if is_last:
             break
 
 
-def _batches(phase: Phase, place: _Place, device: torch.device) -> Iterator[Tensor]:
-    """From the place's step on. Each epoch's order has its own seed, so a resumed run finds the same batches."""
+def _batches(phase: Phase, position: _Position, device: torch.device) -> Iterator[Tensor]:
+    """From the position's step on. Each epoch's order has its own seed, so a resumed run finds the same batches."""
     per_epoch = steps_per_epoch(phase.rows, phase.batch_size)
-    first, skipped = divmod(place.step, per_epoch)
+    first, skipped = divmod(position.step, per_epoch)
     shuffler = torch.Generator(device)
     for epoch in count(first):
-        shuffler.manual_seed(place.seed + 1_000_003 * place.phase + epoch)
+        shuffler.manual_seed(position.seed + _SEEDS_PER_PHASE * position.phase + epoch)
         order = torch.randperm(phase.rows, generator=shuffler, device=device)
         yield from order.split(phase.batch_size)[skipped if epoch == first else 0 : per_epoch]

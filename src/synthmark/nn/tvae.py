@@ -9,33 +9,39 @@ from synthmark.nn.layers import RowNetwork, mlp
 from synthmark.nn.optimizer import Adam
 from synthmark.nn.training import Phase
 
-_LEAST_SPREAD, _FIRST_SPREAD = 0.01, 0.1
+# Of the decoder's Gaussian for each number. Without a floor, its likelihood has no maximum.
+_LEAST_DEVIATION, _FIRST_DEVIATION = 0.01, 0.1
+_WEIGHT_DECAY = 1e-5
 
 
 class Tvae(RowNetwork):
     def __init__(self, numbers: int, sizes: Sequence[int], hidden: Sequence[int], latent: int, weight: float) -> None:
         super().__init__(numbers, sizes)
         self.latent, self.weight = latent, weight
-        self.encoder, self.decoder = mlp([self.width, *hidden, 2 * latent]), mlp([latent, *hidden[::-1], self.width])
-        self.spreads = nn.Parameter(torch.full((numbers,), _FIRST_SPREAD))
+        self.encoder = mlp([self.width, *hidden, 2 * latent])
+        self.decoder = mlp([latent, *hidden[::-1], self.width])
+        self.deviations = nn.Parameter(torch.full((numbers,), _FIRST_DEVIATION))
 
     def phases(self, numbers: Tensor, codes: Tensor, batch_size: int, steps: int, learning_rate: float) -> list[Phase]:
-        optimizer = Adam([self], learning_rate, weight_decay=1e-5)
+        optimizer = Adam([self], learning_rate, weight_decay=_WEIGHT_DECAY)
 
         def step(batch: Tensor) -> dict[str, Tensor]:
             x, c = numbers[batch], codes[batch]
             mean, log_variance = self.encoder(self.rows(x, c)).float().chunk(2, 1)
-            spread = (log_variance / 2).exp()
-            centres, logits = self.parts(self.decoder(torch.addcmul(mean, spread, torch.randn_like(spread))))
-            misfit = ((x - centres.tanh()).square().mean(0) / (2 * self.spreads.square()) + self.spreads.log()).sum()
-            misfit = misfit + self.blocks.cross_entropy(logits, c).sum() / len(x)
-            divergence = ((mean.square() + spread.square() - log_variance).sum() / len(x) - self.latent) / 2
-            optimizer.descend(self.weight * misfit + divergence)
-            self.spreads.detach().clamp_(_LEAST_SPREAD, 1)
-            return {"reconstruction": misfit, "divergence": divergence}
+            deviation = (log_variance / 2).exp()
+            z = torch.addcmul(mean, deviation, torch.randn_like(deviation))
+            centres, logits = self.parts(self.decoder(z))
+            squared_errors = (x - centres.tanh()).square().mean(0)
+            of_numbers = (squared_errors / (2 * self.deviations.square()) + self.deviations.log()).sum()
+            reconstruction = of_numbers + self.blocks.cross_entropy(logits, c).sum() / len(x)
+            divergence = ((mean.square() + deviation.square() - log_variance).sum() / len(x) - self.latent) / 2
+            optimizer.descend(self.weight * reconstruction + divergence)
+            self.deviations.detach().clamp_(_LEAST_DEVIATION, 1)
+            return {"reconstruction": reconstruction, "divergence": divergence}
 
         return [Phase(step, [optimizer], len(numbers), batch_size, steps)]
 
     def draw(self, n: int) -> tuple[Tensor, Tensor]:
         centres, logits = self.parts(self.decoder(self.noise(n, self.latent)))
-        return centres.tanh() + self.spreads * torch.randn_like(centres), self.blocks.draw(self.blocks.softmax(logits))
+        numbers = centres.tanh() + self.deviations * torch.randn_like(centres)
+        return numbers, self.blocks.draw(self.blocks.softmax(logits))

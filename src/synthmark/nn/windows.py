@@ -33,6 +33,5 @@ class Windows:
 
     def __getitem__(self, batch: Tensor | slice) -> Tensor:
         rows = (self._starts[batch] + self._steps).flatten()
-        return self._network.rows(self._numbers[rows], self._codes[rows]).view(
-            len(self._steps), -1, self._network.width
-        )
+        steps = self._network.rows(self._numbers[rows], self._codes[rows])
+        return steps.view(len(self._steps), -1, self._network.width)

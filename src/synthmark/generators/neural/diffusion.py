@@ -7,12 +7,13 @@ from typing import Any
 from synthmark.generators.neural.table_network import TableNetwork
 from synthmark.kernels import checks
 
-_BATCHES_PER_EPOCH, _LEAST_BATCH = 32, 64
+_BATCHES_PER_EPOCH = 32  # at least, so that an epoch on a small table still teaches something
+_LEAST_BATCH = 64  # in smaller batches the gradient is mostly noise
 
 
 @dataclass(kw_only=True, eq=False)
 class TinyDiff(TableNetwork):
-    """`batch_size` is the most: a small table is cut into 32 batches, so that an epoch still teaches something."""
+    """`batch_size` is the most: a small table is cut into smaller batches."""
 
     name = "tinydiff"
 
@@ -49,7 +50,7 @@ class TabDdpm(TinyDiff):
         from synthmark.nn import diffusion
 
         encoder = self._encoder
-        own = {j: place for j, place in encoder.categories.items() if j < len(self._schema.modelled)}
+        own = {j: index for j, index in encoder.categories.items() if j < len(self._schema.modelled)}
         column = max(own, default=-1) if self.target is None else self._position(self.target, "target")
         target = own.get(column) if len(encoder.sizes) + encoder.numbers > 1 else None
         return diffusion.TabDdpm(encoder.numbers, encoder.sizes, target, self.hidden, self.timesteps)

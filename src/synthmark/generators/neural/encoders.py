@@ -2,28 +2,40 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from synthmark.generators.marginal import Marginal, is_discrete
+from synthmark.generators.marginal import Marginal
 from synthmark.generators.requests.quotas import level_of
+from synthmark.io.model_file import stored
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.threads import single_threaded_blas
 from synthmark.schema.columns import Column
 from synthmark.schema.time_parts import Field, TimeParts
 
-MAX_LEVELS = 256
+MAX_LEVELS = 256  # of one category; each costs a network an input and an output
 FEW_VALUES = 10  # a number with no more than this is held as a category
-MODES, _LEAST_MODE, _HEAP_SHARE, _MIXTURE_ROWS = 10, 0.005, 0.1, 1500
-_TAIL = 1e-6
+_ROWS_PER_VALUE = 10  # a number's values count as discrete only if they repeat so often
+# The mixture of CTGAN's mode-specific normalisation.
+MODES = 10
+_LEAST_WEIGHT = 0.005  # a lighter mode is dropped
+_ROWS_PER_MODE = 5  # with fewer, a mode has no variance to speak of
+_MIXTURE_ROWS = 1500  # evenly spaced ranks, which hold all that a mixture of one column can learn
+_DEVIATIONS_PER_UNIT = 4  # so that nearly all distances from a mode lie in the range of tanh
+_TANH_BOUND = 0.99  # which it can reach with a gradient left
+_POINT_MASS_SHARE, _POINT_MASS_ROWS = 0.1, 3  # a value that so many rows share is a mode of its own
+_NARROWEST = 1e-6  # of the column's range: the deviation of a lone value that is no point mass
 
 
 class Coded(NamedTuple):
-    """Each holds a column for each real number, or for each category."""
+    """Each holds a column for each real number, or for each category.
+
+    An encoder's `shape` says what it gives: how many numbers, and the levels of each code.
+    """
 
     numbers: list[np.ndarray]
     codes: list[np.ndarray]
@@ -56,6 +68,9 @@ class OneHot:
             x[pooled] = rng.choice(self.values[MAX_LEVELS - 1 :], pooled.sum(), p=rare / rare.sum())
         return x
 
+    def to_state(self) -> dict[str, Any]:
+        return stored(self, "values counts")
+
 
 @dataclass
 class Quantile(Marginal):
@@ -65,15 +80,19 @@ class Quantile(Marginal):
     def shape(self) -> tuple[int, list[int]]:
         return 1, []
 
-    def _places(self, x: Floats, rng: np.random.Generator) -> Floats:
+    def _quantiles(self, x: Floats, rng: np.random.Generator) -> Floats:
         first, last = self.span_of(x)
         return first + (last - first) * rng.random(len(x))
 
     def encode(self, x: Floats, rng: np.random.Generator) -> Coded:
-        return Coded([ndtri(np.clip(self._places(x, rng), 0.5 / len(x), 1 - 0.5 / len(x)))], [])
+        margin = 0.5 / len(x)  # 0 and 1 have no finite score
+        return Coded([ndtri(np.clip(self._quantiles(x, rng), margin, 1 - margin))], [])
 
     def decode(self, coded: Coded, rng: np.random.Generator) -> Floats:
         return self.values_at(ndtr(coded.numbers[0]))
+
+    def to_state(self) -> dict[str, Any]:
+        return stored(self, "ends lows highs")
 
 
 @dataclass
@@ -85,7 +104,7 @@ class Periodic(Quantile):
         return 2, []
 
     def encode(self, x: Floats, rng: np.random.Generator) -> Coded:
-        angles = 2 * np.pi * self._places(x, rng)
+        angles = 2 * np.pi * self._quantiles(x, rng)
         return Coded([np.sin(angles), np.cos(angles)], [])
 
     def decode(self, coded: Coded, rng: np.random.Generator) -> Floats:
@@ -94,57 +113,68 @@ class Periodic(Quantile):
 
 @dataclass
 class Modes:
-    """CTGAN's mode-specific normalisation: a mode of a Gaussian mixture, and the distance from it in 4 spreads.
+    """CTGAN's mode-specific normalisation: a mode of a Gaussian mixture, and the scaled distance from it.
 
-    A value that a tenth of the rows share is a mode of no spread, so that it comes back exactly.
+    A point mass is a mode with a standard deviation of 0, so that it comes back exactly.
     """
 
     weights: Floats
     means: Floats
-    spreads: Floats
+    deviations: Floats
 
     @classmethod
     def fit(cls, x: Floats) -> "Modes":
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.mixture import BayesianGaussianMixture
-
         values, counts = np.unique(x, return_counts=True)
-        heaps = values[counts >= max(_HEAP_SHARE * len(x), 3)]
-        rest = np.sort(x[~np.isin(x, heaps)])
-        # Evenly spaced ranks hold all that a mixture of one column can learn.
+        point_masses = values[counts >= max(_POINT_MASS_SHARE * len(x), _POINT_MASS_ROWS)]
+        modes = [(1.0, value, 0.0) for value in point_masses]
+        rest = np.sort(x[~np.isin(x, point_masses)])
         rest = rest[np.linspace(0, len(rest) - 1, min(len(rest), _MIXTURE_ROWS)).round().astype(int)]
-        parts = [np.array([np.ones(len(heaps)), heaps, np.zeros(len(heaps))])]
-        spread = standard_deviation(rest) if len(rest) else 0.0
-        components = min(MODES, len(np.unique(rest)), len(rest) // 5)
+        components = min(MODES, len(np.unique(rest)), len(rest) // _ROWS_PER_MODE)
         if components > 1:
-            mixture = BayesianGaussianMixture(
-                n_components=components, covariance_type="diag", weight_concentration_prior=1e-3, random_state=0
-            )
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), single_threaded_blas():
-                mixture.fit(((rest - rest.mean()) / spread)[:, None])
-            means, spreads = rest.mean() + spread * mixture.means_, spread * np.sqrt(mixture.covariances_)
-            parts.append(np.array([mixture.weights_, means[:, 0], spreads[:, 0]])[:, mixture.weights_ > _LEAST_MODE])
+            modes += _mixture(rest, components)
         elif len(rest):
-            parts.append(np.array([[1.0], [rest.mean()], [spread or _TAIL * np.ptp(x)]]))
-        return cls(*np.hstack(parts))
+            modes.append((1.0, rest.mean(), standard_deviation(rest) or _NARROWEST * np.ptp(x)))
+        weights, means, deviations = np.array(modes).T.copy()
+        return cls(weights, means, deviations)
 
     @property
     def shape(self) -> tuple[int, list[int]]:
         return 1, [len(self.means)]
 
     def encode(self, x: Floats, rng: np.random.Generator) -> Coded:
-        is_heap = self.spreads == 0
-        spreads = np.where(is_heap, 1, self.spreads)
-        # Distances from a heap are only compared with zero, and their squares could overflow.
-        distances = np.where(is_heap, x[:, None] != self.means, (x[:, None] - self.means) / spreads)
-        scores = np.log(self.weights / spreads) - distances**2 / 2 + rng.gumbel(size=distances.shape)
-        scores[:, is_heap] = np.where(distances[:, is_heap] == 0, np.inf, -np.inf)
+        is_point_mass = self.deviations == 0
+        deviations = np.where(is_point_mass, 1, self.deviations)
+        # Distances from a point mass are only compared with zero, and their squares could overflow.
+        distances = np.where(is_point_mass, x[:, None] != self.means, (x[:, None] - self.means) / deviations)
+        # With Gumbel noise, the largest log density is a draw from the modes' posterior.
+        scores = np.log(self.weights / deviations) - distances**2 / 2 + rng.gumbel(size=distances.shape)
+        scores[:, is_point_mass] = np.where(distances[:, is_point_mass] == 0, np.inf, -np.inf)
         modes = scores.argmax(axis=1)
-        return Coded([np.clip(distances[np.arange(len(x)), modes] / 4, -0.99, 0.99)], [modes])
+        scaled = distances[np.arange(len(x)), modes] / _DEVIATIONS_PER_UNIT
+        return Coded([np.clip(scaled, -_TANH_BOUND, _TANH_BOUND)], [modes])
 
     def decode(self, coded: Coded, rng: np.random.Generator) -> Floats:
         modes = coded.codes[0]
-        return self.means[modes] + 4 * self.spreads[modes] * np.clip(coded.numbers[0], -1, 1)
+        return self.means[modes] + _DEVIATIONS_PER_UNIT * self.deviations[modes] * np.clip(coded.numbers[0], -1, 1)
+
+    def to_state(self) -> dict[str, Any]:
+        return stored(self, "weights means deviations")
+
+
+def _mixture(x: Floats, components: int) -> list[tuple[float, float, float]]:
+    """The weight, mean and standard deviation of each mode that a variational Gaussian mixture keeps."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import BayesianGaussianMixture
+
+    mixture = BayesianGaussianMixture(
+        n_components=components, covariance_type="diag", weight_concentration_prior=1e-3, random_state=0
+    )
+    centre, scale = x.mean(), standard_deviation(x)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), single_threaded_blas():
+        mixture.fit(((x - centre) / scale)[:, None])
+    means = centre + scale * mixture.means_[:, 0]
+    deviations = scale * np.sqrt(mixture.covariances_[:, 0])
+    return [mode for mode in zip(mixture.weights_, means, deviations, strict=True) if mode[0] > _LEAST_WEIGHT]
 
 
 Encoder = OneHot | Quantile | Modes
@@ -153,12 +183,13 @@ _ENCODERS: dict[str, type[Encoder]] = {kind.__name__: kind for kind in (OneHot, 
 
 def _fit_encoder(x: Floats, field: Field, by_mode: bool) -> Encoder:
     distinct = len(np.unique(x))
-    if field.unordered or distinct <= max(min(FEW_VALUES, len(x) // 10), 1):
+    if field.unordered or distinct <= max(min(FEW_VALUES, len(x) // _ROWS_PER_VALUE), 1):
         return OneHot.fit(x)
     if by_mode and not field.periodic:
         return Modes.fit(x)
-    marginal = Marginal.of_numbers(x, discrete=is_discrete(x, field.decimals))
-    return (Periodic if field.periodic else Quantile)(**asdict(marginal))
+    is_discrete = field.decimals == 0 and distinct <= len(x) // _ROWS_PER_VALUE
+    marginal = Marginal.of_numbers(x, discrete=is_discrete)
+    return (Periodic if field.periodic else Quantile)(marginal.ends, marginal.lows, marginal.highs)
 
 
 def flags_at_rate(scores: Floats, rate: float, rng: np.random.Generator) -> np.ndarray:
@@ -181,10 +212,11 @@ class TableEncoder:
         times = TimeParts.find(values, columns)
         parts, encoders = times.split(values), []
         for j, (x, field) in enumerate(zip(parts.T, times.fields, strict=True)):
-            encoders.append(
-                _fit_encoder(x[~np.isnan(x)], field._replace(periodic=True) if j in periodic else field, by_mode)
-            )
-        return cls(times, encoders, np.isnan(parts).mean(axis=0) * (np.arange(parts.shape[1]) < len(columns)))
+            described = field._replace(periodic=True) if j in periodic else field
+            encoders.append(_fit_encoder(x[~np.isnan(x)], described, by_mode))
+        missing = np.isnan(parts).mean(axis=0)
+        missing[len(columns) :] = 0  # a time's further parts are missing with the time itself
+        return cls(times, encoders, missing)
 
     @property
     def numbers(self) -> int:
@@ -197,9 +229,9 @@ class TableEncoder:
 
     @property
     def categories(self) -> dict[int, int]:
-        """For each part that is held as a category, the place of its code."""
-        places = np.cumsum([len(encoder.shape[1]) for encoder in self.encoders]) - 1
-        return {j: int(places[j]) for j, encoder in enumerate(self.encoders) if isinstance(encoder, OneHot)}
+        """For each part that is held as a category, the index of its code."""
+        indices = np.cumsum([len(encoder.shape[1]) for encoder in self.encoders]) - 1
+        return {j: int(indices[j]) for j, encoder in enumerate(self.encoders) if isinstance(encoder, OneHot)}
 
     def encode(self, values: Floats, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Numbers as float32 and codes as int64. A gap holds a random value of its column."""
@@ -207,8 +239,9 @@ class TableEncoder:
         absent = np.isnan(parts)
         for x, gaps, encoder in zip(parts.T, absent.T, self.encoders, strict=True):
             x[gaps] = rng.choice(x[~gaps], gaps.sum())
-            for whole, piece in zip(coded, encoder.encode(x, rng), strict=True):
-                whole += piece
+            piece = encoder.encode(x, rng)
+            coded.numbers.extend(piece.numbers)
+            coded.codes.extend(piece.codes)
         coded.codes.extend(absent[:, self.missing > 0].T)
         numbers, codes = (np.array(side).reshape(len(side), len(values)).T for side in coded)
         return np.ascontiguousarray(numbers, np.float32), np.ascontiguousarray(codes, np.int64)
@@ -218,14 +251,15 @@ class TableEncoder:
         parts = np.empty((len(numbers), len(self.encoders)), order="F")
         for j, encoder in enumerate(self.encoders):
             count, sizes = encoder.shape
-            parts[:, j] = encoder.decode(Coded([next(number) for _ in range(count)], [next(code) for _ in sizes]), rng)
+            coded = Coded([next(number) for _ in range(count)], [next(code) for _ in sizes])
+            parts[:, j] = encoder.decode(coded, rng)
         ties = rng.random(len(parts))  # shared, so that columns which go missing together still do
         for j in np.flatnonzero(self.missing).tolist():
             parts[flags_at_rate(next(code) + ties, self.missing[j], rng), j] = np.nan
         return self.times.join(self.times.reconcile(parts))
 
     def to_state(self) -> dict[str, Any]:
-        encoders = [[type(encoder).__name__, asdict(encoder)] for encoder in self.encoders]
+        encoders = [[type(encoder).__name__, encoder.to_state()] for encoder in self.encoders]
         return {"durations": self.times.to_state(), "encoders": encoders, "missing": self.missing}
 
     @classmethod

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import seed_from
 from synthmark.runtime.threads import spans
 
+_DRAWN_AT_ONCE = {"cpu": 2048, "cuda": 32_768}  # a batch stays in a CPU's cache, and keeps a GPU busy
+
 
 @dataclass(kw_only=True, eq=False)
 class Network(Generator):
@@ -25,7 +27,6 @@ class Network(Generator):
     """
 
     needs_torch = True
-    batch_to_draw: ClassVar[int] = 2048  # on a CPU: small enough to stay in its cache
 
     learning_rate: float = 1e-3
     device: str = "auto"
@@ -85,7 +86,7 @@ class Network(Generator):
         bfloat16 = uses_bfloat16(self.precision, device, self.gains_from_bfloat16)
         with seeded(seed_from(rng), device), torch.no_grad(), mixed(device, bfloat16), Progress("Sampling", n) as bar:
             network = self._network.to(device)
-            for span in spans(n, self.batch_to_draw * (16 if device.type == "cuda" else 1)):
+            for span in spans(n, _DRAWN_AT_ONCE[device.type]):
                 batches.append([part.cpu().numpy() for part in network.draw(span.stop - span.start)])
                 bar.advance(span.stop - span.start)
             self._network.cpu()

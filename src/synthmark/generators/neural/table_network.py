@@ -13,20 +13,20 @@ from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 from synthmark.schema.schema import Dataset, Run
 
-MAX_WIDTH = 20_000
+MAX_WIDTH = 20_000  # numbers and levels in a row
+USUAL_EPOCHS = 300  # as in CTGAN's paper
 MOST_DEFAULT_STEPS = 30_000
 
 
 @dataclass(kw_only=True, eq=False)
 class TableNetwork(Network):
-    """`epochs=None` is the method's usual number, or fewer where that would pass 30,000 steps.
+    """`epochs=None` is 300, or fewer where that would pass 30,000 steps.
 
     `periodic` lists columns whose last value lies next to their first, such as an hour or a month.
     """
 
     kinds = ("table",)
     by_mode: ClassVar[bool] = False  # how numbers are encoded: by mode, or else by quantile
-    usual_epochs: ClassVar[int] = 300
 
     epochs: int | None = None
     batch_size: int = 500
@@ -60,7 +60,7 @@ class TableNetwork(Network):
             )
         batch_size = self._batch_size(len(data.values))
         per_epoch = steps_per_epoch(len(data.values), batch_size)
-        steps = self.epochs * per_epoch if self.epochs else min(self.usual_epochs * per_epoch, MOST_DEFAULT_STEPS)
+        steps = self.epochs * per_epoch if self.epochs else min(USUAL_EPOCHS * per_epoch, MOST_DEFAULT_STEPS)
         # A fixed stream: a run without a seed must find the same arrays when it resumes.
         self._train(
             self._encoder.encode(data.values, np.random.default_rng(0)),

@@ -1,6 +1,6 @@
 """A series as window networks take it, and back: numbers from 0 to 1, and categories as codes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,15 @@ from synthmark.schema.gaps import interpolate
 from synthmark.schema.schema import Dataset
 from synthmark.schema.splits import piece_of_row
 
+# Entities have a course if cutting each into so many stages explains this share of some column's variance.
 _STAGES, _EXPLAINED_BY_A_COURSE = 10, 0.3
 
 
 @dataclass
 class WindowEncoder:
-    """A step is the numeric columns, a flag for each column with gaps, its place if any, and then the categories.
+    """A step is the numeric columns, a flag for each column with gaps, its position if any, and then the categories.
 
-    Entities have a course if their stage tells much of a column, as in a discharge. Steps then carry their place.
+    Where entities have a course, as discharges do, each step carries its position in the entity.
     """
 
     columns: list[Column]
@@ -39,12 +40,10 @@ class WindowEncoder:
             return cls(columns, categories, [], False)
         changes = frame.groupby(piece_of_row(data.lengths)).nunique(dropna=False).max() > 1
         numbers = frame.drop(columns=list(categories))
-        explained = (
-            numbers.groupby((_places(data.lengths) * _STAGES).astype(int)).transform("mean").var() / numbers.var()
-        )
-        return cls(
-            columns, categories, np.flatnonzero(~changes).tolist(), bool(explained.max() > _EXPLAINED_BY_A_COURSE)
-        )
+        stages = (_positions(data.lengths) * _STAGES).astype(int)
+        explained = numbers.groupby(stages).transform("mean").var() / numbers.var()
+        has_course = bool(explained.max() > _EXPLAINED_BY_A_COURSE)
+        return cls(columns, categories, np.flatnonzero(~changes).tolist(), has_course)
 
     @property
     def _numeric(self) -> list[int]:
@@ -59,7 +58,7 @@ class WindowEncoder:
         return len(self._numeric) + len(self._gappy) + self.has_course
 
     @property
-    def place(self) -> int | None:
+    def position(self) -> int | None:
         return self.numbers - 1 if self.has_course else None
 
     @property
@@ -67,37 +66,37 @@ class WindowEncoder:
         return [encoder.shape[1][0] for encoder in self.categories.values()]
 
     def encode(self, data: Dataset, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Numbers as float32 and codes as int64. Gaps are bridged, or hold the last category."""
+        """Numbers as float32 and codes as int64. Gaps are interpolated, or hold the last category."""
         numbers = np.empty((len(data.values), self.numbers), np.float32)
         for i, j in enumerate(self._numeric):
             column, mean = self.columns[j], float(np.nanmean(data.values[:, j]))
             x = np.concatenate([interpolate(run, mean) for run in data.by_run(data.values[:, j])])
             numbers[:, i] = (x - column.low) / (column.high - column.low or 1)
-        numbers[:, len(self._numeric) : self.place] = np.isnan(data.values[:, self._gappy])
+        numbers[:, len(self._numeric) : self.position] = np.isnan(data.values[:, self._gappy])
         if self.has_course:
-            numbers[:, -1] = _places(data.lengths)
+            numbers[:, -1] = _positions(data.lengths)
         codes = np.empty((len(numbers), len(self.categories)), np.int64)
         for i, (j, encoder) in enumerate(self.categories.items()):
             codes[:, i] = encoder.encode(pd.Series(data.values[:, j]).ffill().bfill().to_numpy(), rng).codes[0]
         return numbers, codes
 
     def decode(self, steps: np.ndarray, lengths: np.ndarray, rng: np.random.Generator) -> Floats:
-        """Steps hold the numbers, and then each level's chance."""
+        """Steps hold the numbers, and then each level's probability."""
         values = np.empty((len(steps), len(self.columns)), order="F")
         for i, j in enumerate(self._numeric):
-            values[:, j] = self.columns[j].low + steps[:, i].astype(float) * (
-                self.columns[j].high - self.columns[j].low
-            )
+            column = self.columns[j]
+            values[:, j] = column.low + steps[:, i].astype(float) * (column.high - column.low)
         blocks = np.split(steps[:, self.numbers :], np.cumsum(self.sizes, dtype=int), axis=1)
-        for (j, encoder), chances in zip(self.categories.items(), blocks, strict=False):
-            values[:, j] = encoder.decode(Coded([], [chances.argmax(axis=1)]), rng)
+        for (j, encoder), probabilities in zip(self.categories.items(), blocks, strict=False):
+            values[:, j] = encoder.decode(Coded([], [probabilities.argmax(axis=1)]), rng)
         for i, j in enumerate(self._gappy, len(self._numeric)):
             values[flags_at_rate(steps[:, i], self.columns[j].missing, rng), j] = np.nan
-        values[:, self.constants] = np.repeat(values[:, self.constants][np.cumsum(lengths) - lengths], lengths, axis=0)
+        first_rows = np.cumsum(lengths) - lengths
+        values[:, self.constants] = np.repeat(values[first_rows][:, self.constants], lengths, axis=0)
         return values
 
     def to_state(self) -> dict[str, Any]:
-        categories = [[j, asdict(encoder)] for j, encoder in self.categories.items()]
+        categories = [[j, encoder.to_state()] for j, encoder in self.categories.items()]
         return {"categories": categories, "constants": self.constants, "has_course": self.has_course}
 
     @classmethod
@@ -106,5 +105,6 @@ class WindowEncoder:
         return cls(columns, categories, state["constants"], state["has_course"])
 
 
-def _places(lengths: np.ndarray) -> Floats:
+def _positions(lengths: np.ndarray) -> Floats:
+    """How far through its entity each row lies, from 0 to 1."""
     return (rank_within(piece_of_row(lengths)) + 0.5) / np.repeat(lengths, lengths)

@@ -17,6 +17,7 @@ from synthmark.schema import splits
 from synthmark.schema.schema import Dataset, Run
 
 MAX_WINDOW = 2000
+_WIDE = 48  # units; in narrower layers, casting to bfloat16 costs more than it saves
 
 
 @dataclass(kw_only=True, eq=False)
@@ -42,7 +43,7 @@ class WindowNetwork(Network):
 
     @property
     def gains_from_bfloat16(self) -> bool:
-        return self.hidden >= 48
+        return self.hidden >= _WIDE
 
     def _phases(self, network: Any, windows: Any) -> Any:
         raise NotImplementedError
@@ -59,16 +60,18 @@ class WindowNetwork(Network):
                 f"{short} entities are shorter than the window of {self.window_}, and are not learned", stacklevel=3
             )
         self._encoder = WindowEncoder.fit(data)
+        # A fixed stream: a run without a seed must find the same arrays when it resumes.
+        numbers, codes = self._encoder.encode(data, np.random.default_rng(0))
         self._train(
-            [*self._encoder.encode(data, np.random.default_rng(0)), splits.window_starts(data.lengths, self.window_)],
-            lambda network, numbers, codes, starts: self._phases(network, Windows(network, numbers, codes, starts)),
+            [numbers, codes, splits.window_starts(data.lengths, self.window_)],
+            lambda network, *tensors: self._phases(network, Windows(network, *tensors)),
             seed,
             deadline,
         )
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
         spans = [(run.length, int(self._schema.lengths[run.template])) for run in runs]
-        joined = join_windows(lambda n: self._outputs(n, rng)[0], self.window_, spans, rng, self._encoder.place)
+        joined = join_windows(lambda n: self._outputs(n, rng)[0], self.window_, spans, rng, self._encoder.position)
         return self._encoder.decode(joined.steps, np.array([run.length for run in runs]), rng)
 
     def _draw_windows(self, n: int, length: int, rng: np.random.Generator) -> Floats:
