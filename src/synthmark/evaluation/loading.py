@@ -12,7 +12,38 @@ from synthmark.schema.schema import Schema
 
 
 def load(path: FilePath, *, device: str = "auto") -> Any:
-    """The generator or the DSNClassifier that `save` wrote, ready for use; or the result in a .json file."""
+    """Opens a model, a result or a schema. It runs no code from the file.
+
+    Parameters
+    ----------
+    path : path
+        A result ends in .json, and a schema in .toml. Any other file is taken for a model.
+    device : str
+        Where a network will run: "auto", "cpu" or "cuda".
+
+    Returns
+    -------
+    Generator, DSNClassifier, Result or Schema
+        What was saved, ready for use.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    ValueError
+        If the file is damaged, is not synthmark's, or is from a newer version.
+
+    Examples
+    --------
+    >>> import numpy as np, synthmark as sm
+    >>> real = np.random.default_rng(0).normal(size=(200, 2))
+    >>> sm.generator("trees").fit(real).save("model.synth")
+    >>> sm.load("model.synth").sample(5).shape
+    (5, 2)
+    >>> sm.inspect(real).save("schema.toml")
+    >>> sm.load("schema.toml").kind
+    'table'
+    """
     if Path(path).suffix.lower() == ".json":
         return _load_result(Path(path))
     if Path(path).suffix.lower() == ".toml":

@@ -12,6 +12,7 @@ from tempfile import gettempdir
 from synthmark.runtime.threads import usable_cores
 
 _NAMES_TO_TRY = 20  # more than a clash by chance would ever take
+_ROUND_SECONDS = 0.05  # for one try at every core; short beside any fit
 
 
 @contextmanager
@@ -19,7 +20,8 @@ def claimed(count: int) -> Iterator[None]:
     """Waits for so many cores, or for all that there are. They are file locks, which end with their process."""
     folder, cores = _lock_folder(), usable_cores()
     with ExitStack() as stack:
-        free, wanted = [stack.enter_context((folder / str(core)).open("a")) for core in cores], min(count, len(cores))
+        free = [stack.enter_context((folder / str(core)).open("a")) for core in cores]
+        wanted = min(count, len(cores))
         with (folder / "queue").open("a") as queue:
             fcntl.flock(queue, fcntl.LOCK_EX)  # one gathers at a time, or two could each hold half for ever
             while wanted:
@@ -29,7 +31,7 @@ def claimed(count: int) -> Iterator[None]:
                     wanted -= 1
                 except BlockingIOError:
                     free.append(lock)
-                    time.sleep(0.05 / len(cores))
+                    time.sleep(_ROUND_SECONDS / len(cores))
         yield
 
 

@@ -106,10 +106,23 @@ def resumable(folder: FilePath) -> Iterator[Journal]:
     folder : path
         Made if need be. Fits are kept in its subfolder `.unfinished`.
 
+    Yields
+    ------
+    Journal
+        Its `resumed` counts the fits that came from an interrupted run.
+
     Raises
     ------
     ValueError
         If the folder cannot be written in, or another run is using it.
+
+    Examples
+    --------
+    >>> import synthmark as sm
+    >>> with sm.resumable("report") as journal:
+    ...     pass  # sm.compare(real).save("report")
+    >>> journal.resumed
+    0
     """
     with locked(folder) as real:
         journal = Journal(real / FOLDER)

@@ -43,15 +43,16 @@ def run(tasks: Sequence[Task], executor: Executor | None = None, *, deadline: De
     If the executor itself fails, no task is to blame, so that raises ExecutorError.
     """
     journal = current_journal()
-    entries = {i: journal.entry(task[1:3]) for i, task in enumerate(tasks) if journal and task.resumable}
+    entries = {}
     outcomes: dict[int, Outcome] = {}
-    if journal:
-        for i, entry in entries.items():
+    for i, task in enumerate(tasks):
+        if journal and task.resumable:
+            entries[i] = journal.entry((task.function, task.arguments))
             with suppress(KeyError):
-                outcomes[i] = Outcome(journal.read(entry))
+                outcomes[i] = Outcome(journal.read(entries[i]))
     waiting = {i: task for i, task in enumerate(tasks) if i not in outcomes}
     with Progress("Running", len(waiting)) as progress:
-        arriving = _spread(waiting, executor) if executor else _in_turn(waiting, deadline, progress)
+        arriving = _on_executor(waiting, executor) if executor else _in_turn(waiting, deadline, progress)
         with closing(arriving):
             for i, outcome in arriving:
                 outcomes[i] = outcome
@@ -73,7 +74,7 @@ def _in_turn(
             yield i, runner.run(task)
 
 
-def _spread(tasks: dict[int, Task], executor: Executor) -> Generator[tuple[int, Outcome], None, None]:
+def _on_executor(tasks: dict[int, Task], executor: Executor) -> Generator[tuple[int, Outcome], None, None]:
     futures: dict[Future[Outcome], int] = {}
     timeouts = [task.limits.seconds for task in tasks.values() if task.limits.seconds]
     watchdog = Watchdog(executor, max(timeouts, default=_PATIENCE_SECONDS))

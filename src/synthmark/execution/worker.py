@@ -5,6 +5,7 @@ It uses `subprocess`, not `multiprocessing`: that needs no `__main__` guard, and
 
 import os
 import pickle
+import resource
 import signal
 import subprocess
 import sys
@@ -21,8 +22,9 @@ import psutil
 from synthmark.runtime.memory import free_memory
 
 _THREAD_SETTINGS = ("SYNTHMARK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_WATCH_SECONDS = 0.05
-_SHARE_OF_MEMORY = 0.9
+_WATCH_SECONDS = 0.05  # between two looks at a call's time and memory; little can be allocated in it
+_ORPHAN_SECONDS = 0.5  # between a worker's looks at whether its parent still lives
+_SHARE_OF_MEMORY = 0.9  # of what is free; the rest is for the parent and the system
 
 
 class Limits(NamedTuple):
@@ -37,9 +39,10 @@ class WorkerError(RuntimeError):
 
 
 def describe_error(error: BaseException) -> str:
-    return (
-        str(error) if isinstance(error, ValueError | ImportError | WorkerError) else f"{type(error).__name__}: {error}"
-    )
+    """Its message. Where that is not one of ours, and may say little alone, its type comes first."""
+    if isinstance(error, ValueError | ImportError | WorkerError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
 
 
 class Worker:
@@ -71,17 +74,21 @@ class Worker:
             self._process.stdin.flush()
             value, error = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            code = int(self._process.wait())
-            cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
-            raise WorkerError(
-                self._stopped_for or f"its process {cause}" + ", perhaps for lack of memory" * (code == -9)
-            ) from None
+            cause = self._cause_of_exit()
+            raise WorkerError(self._stopped_for or cause) from None
         finally:
             is_over.set()
             watcher.join()
         if error is not None:
             raise WorkerError(error)
         return value
+
+    def _cause_of_exit(self) -> str:
+        code = int(self._process.wait())
+        if code >= 0:
+            return f"its process exited with code {code}"
+        hint = ", perhaps for lack of memory" if -code == signal.SIGKILL else ""
+        return f"its process was killed by {signal.Signals(-code).name}{hint}"
 
     def _watch(self, limits: Limits, is_over: threading.Event) -> None:
         started = time.monotonic()
@@ -111,14 +118,12 @@ def peak_megabytes() -> float:
     status = Path("/proc/self/status")
     if status.exists():  # on Linux, ru_maxrss starts from the parent's
         return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-    import resource
-
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def _end_with(parent: int) -> None:
     while os.getppid() == parent:
-        time.sleep(0.5)
+        time.sleep(_ORPHAN_SECONDS)
     os.killpg(0, signal.SIGKILL)
 
 

@@ -18,7 +18,12 @@ from synthmark.runtime.threads import parallel_map
 _SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
 _NO_VALUE = ["na", "n/a", "nan", "nat", "null", "none", "<na>", r"\n", "?", "-", "--", ".", *_SPREADSHEET_ERRORS]
 _BLANKS = pa.array(_NO_VALUE)
-_TITLE_ROWS = 50
+_TITLE_ROWS = 50  # the header must come within so many
+_COMPARED_ROWS = 2000  # below the first row, to tell whether it is a header
+_TYPED_ROWS = 20  # of those, the ones that must all be numbers or times
+_ROWS_PER_LABEL = 20  # where labels repeat so often, one that comes only in the first row is a name
+_UNITS_ROWS = 5  # in no more rows than this, words in the second may well be data
+_TOTAL_TOLERANCE = 1e-4  # the rows may be rounded
 _TOP_ROWS = 22  # a header, a row that may hold units, and enough values to tell
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum)\W*")
 _FOOTER_ROWS = 3  # a total may have a mean or a count under it
@@ -79,7 +84,7 @@ def _refuse_summed_total(numbers: dict[str, pd.Series]) -> None:
         last = values[-1]
         if len(values) <= _SUMMED_ROWS or not abs(last) > _SUMMED_ROWS * np.fmax.reduce(np.abs(values[:-1])):
             continue
-        if abs(np.nansum(values[:-1] / last) - 1) < 1e-4:  # the rows may be rounded
+        if abs(np.nansum(values[:-1] / last) - 1) < _TOTAL_TOLERANCE:
             raise ValueError(f"its last row is a total of column {name!r}, not data; remove it")
 
 
@@ -97,7 +102,8 @@ def _without_further_headers(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedA
 
 def _has_units(tops: list[list[Any]]) -> bool:
     """Whether the second row has words above the columns of numbers and times. `tops` are the columns' first cells."""
-    measured = [top for top in tops if len(top) > 5 and any(top[2:]) and all(map(_is_value, filter(None, top[2:])))]
+    long_enough = [top for top in tops if len(top) > _UNITS_ROWS and any(top[2:])]
+    measured = [top for top in long_enough if all(_is_value(cell) for cell in top[2:] if cell)]
     second = [top[1] for top in measured if top[1]]
     words = {text for text in second if text.lower() not in _NO_VALUE}
     if len(second) < 2 or not words or any(map(_is_value, second)):
@@ -144,15 +150,15 @@ def _has_header(columns: list[pa.ChunkedArray]) -> bool:
         return True
     fits = False
     for column in columns:
-        first, *rest = column[:2000].to_pylist()
+        first, *rest = column[:_COMPARED_ROWS].to_pylist()
         below = [text for text in rest if text and text.lower() not in _NO_VALUE]
         if not first or first.lower() in _NO_VALUE or not below:
             continue
-        if all(map(_is_value, below[:20])):
+        if all(map(_is_value, below[:_TYPED_ROWS])):
             if not _is_value(first):
                 return True
             fits = True
-        elif first not in below and len(set(below)) < len(below) / 20:
+        elif first not in below and len(set(below)) < len(below) / _ROWS_PER_LABEL:
             return True
     return not fits
 

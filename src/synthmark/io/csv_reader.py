@@ -4,6 +4,7 @@ import csv
 import re
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,10 @@ _NAME_THE_ENCODING = "name its encoding with encoding= (--encoding)"
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 200_000  # enough to reach past titles, even in a wide table
-_SAMPLE_LINES = 1000
-_SNIFFED_LINES = 60
+_SAMPLE_LINES = 1000  # in which the separator and the header are looked for
+_SNIFFED_LINES = 60  # the sniffer is slow, so it gets fewer
+_LINED_UP_SHARE = 0.9  # of rows with a number among their words; prose has far fewer
+_PROSE_SEPARATORS = 3  # so many in a quoted cell's inner lines may be commas in prose
 _BLOCK_BYTES = 1 << 24  # no row may be longer
 
 
@@ -142,7 +145,13 @@ def _is_lined_up(lines: list[str]) -> bool:
     if len(rows) < 2 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
         return False
     has_number = [any(re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", word) for word in row) for row in rows[1:]]
-    return bool(np.mean(has_number) > 0.9)
+    return bool(np.mean(has_number) > _LINED_UP_SHARE)
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    filled: int  # its width, less the empty cells at its end
 
 
 def _cells(text: str, separator: str) -> list[pa.ChunkedArray]:
@@ -183,7 +192,7 @@ def _refuse_open_quotes(text: str, separator: str, width: int) -> None:
         if "\n" not in cell:
             continue
         inner = [line.count(separator) for line in cell.split("\n")[1:-1]]
-        holds_rows = set(inner) == {width - 1} and sum(inner) > 3  # fewer are commas in prose
+        holds_rows = set(inner) == {width - 1} and sum(inner) > _PROSE_SEPARATORS
         if holds_rows or not quoted["end"]:
             raise ValueError(f"the quote before {cell[:30]!r} is not closed")
 
@@ -191,11 +200,12 @@ def _refuse_open_quotes(text: str, separator: str, width: int) -> None:
 def _from_the_header(text: str, separator: str) -> tuple[int, str]:
     """The usual row's width, and the text without the narrower title lines above the table."""
     lines = _sample(text).split("\n")[:_SAMPLE_LINES]
-    reader, rows, start = csv.reader((line + "\n" for line in lines), delimiter=separator), [], 0
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator)
+    rows, start = [], 0
     try:
         for cells in reader:
             if filled := max((i + 1 for i, cell in enumerate(cells) if cell.strip()), default=0):
-                rows.append((start, cells, filled))
+                rows.append(_Row(start, cells, filled))
             start = reader.line_num
     except csv.Error:
         raise ValueError(
@@ -203,14 +213,16 @@ def _from_the_header(text: str, separator: str) -> tuple[int, str]:
         ) from None
     if not rows:
         raise ValueError("it is empty")
-    width = int(np.bincount([len(cells) for _, cells, _ in rows[len(rows) > 1 :]]).argmax())
-    used = max(filled for _, cells, filled in rows if len(cells) == width)
+    body = rows[1:] or rows
+    width = int(np.bincount([len(row.cells) for row in body]).argmax())
+    used = max(row.filled for row in rows if len(row.cells) == width)
     # The header and the rows may differ in separators at their ends.
-    place = next(i for i, (_, cells, filled) in enumerate(rows) if len(cells) == width or used <= filled <= width)
-    first, cells, filled = rows[place]
-    above = rows[place - 1] if place else None
-    if above and above[0] == first - 1 and above[2] > 1 and abs(above[2] - used) == 1 and any(map(_is_number, cells)):
-        raise ValueError(f"its header has {above[2]} names, and the rows below it have {used} cells")
+    index = next(i for i, row in enumerate(rows) if len(row.cells) == width or used <= row.filled <= width)
+    first, cells, filled = rows[index]
+    if index and any(map(_is_number, cells)):
+        above = rows[index - 1]
+        if above.line == first - 1 and above.filled > 1 and abs(above.filled - used) == 1:
+            raise ValueError(f"its header has {above.filled} names, and the rows below it have {used} cells")
     rest = text[sum(map(len, lines[: first + 1])) + first :]
     if len(cells) == width:
         return width, lines[first] + rest

@@ -2,12 +2,13 @@
 
 import re
 from datetime import datetime
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 MANY_VALUES = 20  # a column with no more than this may well hold labels, whatever they look like
-_ROWS_PER_LABEL = 5
+_ROWS_PER_LABEL = 5  # more values are labels too if each repeats so often, up to the next limit
 _MAX_LABELS = 366  # the days of a year
 
 _MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?)"
@@ -73,8 +74,10 @@ _CLOCKS = [
 ]
 _OPENINGS = ["", "%a, ", "%a ", "%A, ", "%A ", "%H:%M ", "%H:%M:%S "]
 _TIMES = ["", *(gap + clock + zone for gap in (" ", "T", ", ", "_", ":") for clock in _CLOCKS for zone in ("", "%z"))]
-_MOSTLY = 0.9
-_PROBED = 50
+_MOSTLY = 0.9  # of a column's values; where so many are dates, the others are faults and not labels
+_PROBED = 50  # values that are looked at before a whole column is parsed
+_FEWEST_DIGIT_DATES = 10  # fewer numbers could all be valid dates by chance
+_FIRST_MONTH, _LAST_MONTH = 190001, 210012  # between which a number may be a date
 _MAX_LENGTH = 60  # of a time as text
 _MAX_FORMATS = 8  # in one column
 
@@ -239,9 +242,9 @@ def _in_century(stamps: pd.Series, first_year: int) -> pd.Series:
 
 def _format_of(text: str, patterns: list[str]) -> str | None:
     text = _to_microseconds(text)
-    for start in (
-        opening + pattern for opening in _OPENINGS[: 1 if text[:3].isdecimal() else None] for pattern in patterns
-    ):
+    openings = [""] if text[:3].isdecimal() else _OPENINGS
+    for opening, pattern in product(openings, patterns):
+        start = opening + pattern
         if _misfit(text, start).startswith(("fits", "unconverted")):
             times = [""] if "%H" in start else _TIMES
             if time_format := next((start + time for time in times if _misfit(text, start + time) == "fits"), None):
@@ -268,11 +271,12 @@ def digits_as_dates(numbers: pd.Series) -> pd.Series:
 
     Else as they are.
     """
-    if numbers.dtype.kind != "i" or numbers.count() < 10:
+    if numbers.dtype.kind != "i" or numbers.count() < _FEWEST_DIGIT_DATES:
         return numbers
     digits = len(str(numbers.min()))
     first, last = (end // 10 ** max(digits - 6, 0) for end in (numbers.min(), numbers.max()))
-    if digits not in (8, 10, 12, 14) or not 190001 <= first <= last <= 210012 or (first == last and digits == 8):
+    is_one_month = first == last and digits == 8
+    if digits not in (8, 10, 12, 14) or not _FIRST_MONTH <= first <= last <= _LAST_MONTH or is_one_month:
         return numbers
     codes, distinct = pd.factorize(numbers)
     stamps = pd.to_datetime(distinct.astype(str), format="%Y%m%d%H%M%S"[: digits - 2], errors="coerce")

@@ -20,6 +20,7 @@ _DURATION = (
     r"|P(?=.*[DHMS])(\d+D)?(T(\d+H)?(\d+M)?(\d+S)?)?|\d+ ?h( ?\d+ ?m(in)?)?( ?\d+ ?s)?|\d+ ?m(in)?( ?\d+ ?s)?"
 )
 _ANY = re.compile("|".join([*_TIMES_OF_DAY.values(), _DURATION]))
+_HEAD = 50  # the first cells nearly always show that a column holds no durations
 _SURELY_A_DURATION = r":|^PT|^P\d+DT|[a-z] ?\d"  # "7 days" and "12h" alone may be labels, and "5m" metres
 
 
@@ -33,7 +34,7 @@ def is_time_of_day(time_format: str | None) -> bool:
 
 def parse_durations(texts: pd.Series) -> tuple[pd.Series, str] | None:
     """The column as durations, and their format: "" unless they are times of day. None if it holds neither."""
-    head = texts.dropna().iloc[:50]
+    head = texts.dropna().iloc[:_HEAD]
     if head.empty or not all(map(_ANY.fullmatch, head)):
         return None
     codes, uniques = pd.factorize(texts)

@@ -27,9 +27,8 @@ _DECORATIONS = [
     (r"[\s\xa0]*[$€£¥₹%]$", ""),
 ]
 _UNIT = re.compile(r"(?<=\d)(\s*°[CF]?|\s[A-Za-zµΩ][A-Za-z/²³]{0,4})$")
-_JOINED_UNIT = re.compile(
-    r"(?<=\d)([mck]?[mgl]|ms|s|lbs?|k?Wh?|V|Hz|[kKMG]B)$"
-)  # a few of these are labels, as 16GB is
+# A few of these are labels, as 16GB is.
+_JOINED_UNIT = re.compile(r"(?<=\d)([mck]?[mgl]|ms|s|lbs?|k?Wh?|V|Hz|[kKMG]B)$")
 _CURRENCY = r"([A-Z]{3} |[A-Z]{1,2}\$ ?|(kr|Rs|Fr)\.? )"
 _CURRENCY_FIRST = re.compile(rf"^{_CURRENCY}(?=-?[\d,.]*\d[.,]\d\d$)")
 # A reading past a limit, such as <0.5, or a fraction with a unit, a flag or a margin that the other cells lack.
@@ -162,9 +161,8 @@ def _refuse_stray_text(name: str, column: pa.ChunkedArray) -> None:
         raise ValueError(f"column {name!r} holds numbers, but not all with the same decimal mark")
     words = stray.filter(pc.invert(pc.match_substring_regex(stray, _QUALIFIED)))
     many_plain = len(distinct) - len(stray) > MANY_VALUES
-    many_qualified = len(distinct) - len(words) > MANY_VALUES and not are_labels(
-        len(distinct), pc.count(column).as_py()
-    )
+    is_labels = are_labels(len(distinct), pc.count(column).as_py())
+    many_qualified = len(distinct) - len(words) > MANY_VALUES and not is_labels
     if len(words) <= _FEW_WORDS and (many_plain or many_qualified):
         raise ValueError(
             f"column {name!r} holds numbers, but also {', '.join(map(repr, stray[:_FEW_WORDS].to_pylist()))}; "

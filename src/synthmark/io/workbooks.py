@@ -22,6 +22,8 @@ _MAX_COLUMNS = 16_384
 _MAX_CHARACTERS = 32_767
 _MAX_DIGITS = 15
 _FIRST_DAY = pd.Timestamp("1900-03-01")  # it has no earlier year, and takes 1900 for a leap year
+_DAY_ZERO = np.datetime64("1899-12-30")  # from which it counts the later days
+_ZIP64_CELLS = 10**7  # past this, a sheet's XML may outgrow a plain zip file
 
 
 def read_sheet(path: Path, sheet: str | None, decimal: str | None) -> tuple[list[pa.ChunkedArray], str]:
@@ -87,7 +89,7 @@ def write_xlsx(frame: pd.DataFrame, file: BinaryIO) -> None:
             f"{frame.shape[1]:,}; write CSV or Parquet"
         )
     content = io.BytesIO()  # on a full disk, XlsxWriter would leave its own files open
-    book = Workbook(content, {"in_memory": True, "use_zip64": frame.size > 10**7})
+    book = Workbook(content, {"in_memory": True, "use_zip64": frame.size > _ZIP64_CELLS})
     sheet = book.add_worksheet()
     for j, (name, values) in enumerate(frame.items()):
         _write_text(sheet, 0, j, str(name))
@@ -106,27 +108,34 @@ def write_xlsx(frame: pd.DataFrame, file: BinaryIO) -> None:
 
 
 def _as_cells(values: pd.Series) -> tuple[pd.Series, str]:
-    """The values as Python objects, and their number format. Excel holds a time as a number of days."""
+    """The values as Python objects, and their number format."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(values.cat.categories.dtype)
     content = pd.api.types.infer_dtype(values)
     if content == "date" and values.min() >= _FIRST_DAY.date():
         values = values.astype("M8[s]")
     if values.dtype.kind in "mM" and len(values):
-        is_span = values.dtype.kind == "m"
-        if not is_span and (values.dt.tz is not None or values.min() < _FIRST_DAY):
-            return values.astype(str), "General"
-        spans = values.to_numpy() - (np.timedelta64(0, "s") if is_span else np.datetime64("1899-12-30"))
-        if (spans < np.timedelta64(0, "s")).any() or (spans % np.timedelta64(1, "s")).any():
-            return pd.Series(as_text(values), values.index), "General"
-        days = pd.Series(spans / np.timedelta64(1, "D"), values.index)
-        return days, "[h]:mm:ss" if is_span else "yyyy-mm-dd hh:mm:ss" if (days % 1).any() else "yyyy-mm-dd"
+        return _times_as_cells(values)
     if content == "floating" and values.dtype != np.float64:
         return values.astype(str).astype(float), "General"  # through text, so that a float32 0.1 stays 0.1
     cells = values.astype(object)
     if any(isinstance(cell, int | Decimal) and len(Decimal(cell).as_tuple().digits) > _MAX_DIGITS for cell in cells):
         return cells.astype(str), "General"
     return cells, "0" if content == "integer" else "General"
+
+
+def _times_as_cells(values: pd.Series) -> tuple[pd.Series, str]:
+    """Excel holds a time as a number of days. It has no zones and no negative times, and shows whole seconds."""
+    is_duration = values.dtype.kind == "m"
+    if not is_duration and (values.dt.tz is not None or values.min() < _FIRST_DAY):
+        return values.astype(str), "General"
+    spans = values.to_numpy() if is_duration else values.to_numpy() - _DAY_ZERO
+    if (spans < np.timedelta64(0, "s")).any() or (spans % np.timedelta64(1, "s")).any():
+        return pd.Series(as_text(values), values.index), "General"
+    days = pd.Series(spans / np.timedelta64(1, "D"), values.index)
+    if is_duration:
+        return days, "[h]:mm:ss"
+    return days, "yyyy-mm-dd hh:mm:ss" if (days % 1).any() else "yyyy-mm-dd"
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:

@@ -36,8 +36,11 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 STEPS_PER_ENTRY = 20  # in `history_`
 RECENT_ROWS, OLDER_RARE_ROWS = 20_000, 5000  # what partial_fit remembers
-_MOST_VERSIONS, _AUGMENTED_CELLS = 50, 20_000_000
-_ROWS_PER_UPDATE, _UPDATE_RATE = 50, 0.1
+_MOST_VERSIONS = 50  # augmented versions of one rare row
+_AUGMENTED_CELLS = 20_000_000  # of one class: 160 MB
+_ROWS_PER_UPDATE = 50  # partial_fit takes one step for so many new rows
+_UPDATE_RATE = 0.1  # of the learning rate, so that an update refines what was learned
+_PREDICTED_AT_ONCE = 1024  # rows whose layers stay in the cache
 
 
 class _Rows(NamedTuple):
@@ -49,9 +52,55 @@ class _Rows(NamedTuple):
 class DSNClassifier(ClassifierMixin, BaseEstimator):
     """For rare events in rows that are in time order. The largest class is the normal one.
 
-    For the ablation, `tam=None` removes the augmentation, `vdm=False` fixes the variance factor at 1, and
-    `separation=0` removes that loss. `coefficient` is the paper's λ. With `balance`, the probabilities are those of
-    equally common classes, which suits balanced accuracy.
+    Parameters
+    ----------
+    tam : {"drawn", "likeliest"} or None
+        The form of the temporal augmentation. None removes it.
+    vdm : bool
+        False fixes the variance factor at 1.
+    separation : float
+        The weight of the separation loss beside the cross-entropy. 0 removes it.
+    coefficient : float
+        The paper's λ, which the variance is divided by.
+    states, horizon : int
+        As in `TAM`.
+    real_share : float
+        Of a batch's rare rows, those that are not augmented.
+    balance : bool
+        True gives the probabilities of equally common classes, which suits balanced accuracy; False the real rates.
+    hidden : sequence of int
+        The layers' widths.
+    dropout : float
+        On the inputs.
+    steps, batch_size : int
+        Of the training.
+    optimizer : {"adam", "sgd"}
+        Adam's learning rate falls to zero, and SGD's stays.
+    learning_rate, weight_decay : float
+        Of the optimiser. Only Adam has weight decay.
+    sparsity : float
+        The weight of a group lasso on each input.
+    time_limit : float, optional
+        In seconds, for each fit.
+    device : str
+        "auto", "cpu" or "cuda".
+    random_state : int or Generator, optional
+        The same seed gives the same model.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        In the order of `predict_proba`'s columns.
+    history_ : dict
+        Each loss's course in the last fit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = DSNClassifier(steps=50, hidden=(16,), learning_rate=0.03, random_state=0).fit(x, x[:, 0] > 1.5)
+    >>> model.predict([[-1.0, 0.0], [2.5, 0.0]]).tolist()
+    [False, True]
     """
 
     n_samples_seen_: int
@@ -104,16 +153,56 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def from_preset(cls, name: str, **options: Any) -> Self:
+        """A classifier with a named set of options.
+
+        Parameters
+        ----------
+        name : {"paper"}
+            The settings that the paper gives.
+        **options
+            Any parameter of the class, in place of the preset's.
+
+        Returns
+        -------
+        DSNClassifier
+
+        Raises
+        ------
+        ValueError
+            If there is no such preset.
+        """
         if name not in PRESETS:
             raise ValueError(f"there is no preset {name!r}; the presets are {', '.join(PRESETS)}")
         return cls(**PRESETS[name] | options)
 
     def fit(self, X: ArrayLike, y: ArrayLike, entities: ArrayLike | None = None) -> Self:
-        """`entities` labels the rows, so that TAM counts no move from one entity to another."""
+        """Learns from a stream, afresh.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, columns)
+            In time order.
+        y : array-like of shape (rows,)
+            The classes.
+        entities : array-like of shape (rows,), optional
+            A label for each row, so that TAM counts no move from one entity to another.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If an option is out of range, X is not finite, or y has one class.
+        ImportError
+            If PyTorch is not installed.
+        """
         x, labels = validate_data(self, X, y, dtype=np.float64)
         self.classes_, codes = require_classes(labels)
         self._start()
-        self._learn(rows := _Rows(x, codes, _labels(entities, len(x))), from_scratch=True)
+        rows = _Rows(x, codes, _labels(entities, len(x)))
+        self._learn(rows, from_scratch=True)
         self._remember(rows)
         return self
 
@@ -123,6 +212,22 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         """Learns from the stream's next rows. Recent and rare rows are kept in memory, and replayed with them.
 
         So a batch without a rare event makes it forget none. It only remembers until it holds two classes.
+
+        Parameters
+        ----------
+        X, y, entities : array-like
+            As in `fit`.
+        classes : array-like, optional
+            Every class that will come. The first call needs it, unless it follows `fit`.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If `classes` is lacking or has changed, or y has another class.
         """
         is_first = not hasattr(self, "classes_")
         x, labels = validate_data(self, X, y, dtype=np.float64, reset=is_first)
@@ -142,24 +247,64 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         if np.count_nonzero(counts) > 1 and counts[self._learned].all():
             # While the memory still holds the whole stream, each doubling of it is worth a fresh start.
             is_young = self.n_samples_seen_ <= RECENT_ROWS and self.n_samples_seen_ == len(rows.x)
-            self._learn(rows, not self._learned.any() or (is_young and len(rows.x) >= 2 * self._rows_at_start), len(x))
-        elif not self._learned.any():
+            has_doubled = len(rows.x) >= 2 * self._rows_at_start
+            from_scratch = not self._learned.any() or (is_young and has_doubled)
+            self._learn(rows, from_scratch, new_rows=len(x))
+        elif not self._learned.any():  # until it can learn, it answers with the classes' counts so far
             self.layers_ = [(np.zeros((x.shape[1], len(counts))), np.log(counts + 1.0))]
             self.centre_, self.scale_ = np.zeros(x.shape[1]), np.ones(x.shape[1])
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each class's probability. It needs no PyTorch.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, columns)
+            With the columns that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+
+        Raises
+        ------
+        ValueError
+            If it is not fitted, or X has other columns or is not finite.
+        """
         x = self._checked(X)
-        if len(x) > 4096:
-            return np.concatenate([self._probabilities(x[span]) for span in spans(len(x), 1024)])
-        return self._probabilities(x)
+        if len(x) <= _PREDICTED_AT_ONCE:
+            return self._probabilities(x)
+        return np.concatenate([self._probabilities(x[span]) for span in spans(len(x), _PREDICTED_AT_ONCE)])
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, columns)
+            As in `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def save(self, path: FilePath) -> None:
-        """Writes a model file for `synthmark.load`, without the remembered rows."""
+        """Writes a model file for `synthmark.load`, without the remembered rows.
+
+        Parameters
+        ----------
+        path : path
+            By custom it ends in .synth.
+
+        Raises
+        ------
+        ValueError
+            If it is not fitted.
+        """
         check_is_fitted(self)
         options = {name: value for name, value in self.get_params().items() if name not in ("random_state", "device")}
         model = {
@@ -167,17 +312,30 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
             "columns": getattr(self, "feature_names_in_", np.zeros(0)).tolist(),
             "learned": self._learned,
             "seen": self.n_samples_seen_,
-            **{name: getattr(self, f"{name}_") for name in ("centre", "scale", "layers", "history")},
+            "centre": self.centre_,
+            "scale": self.scale_,
+            "layers": self.layers_,
+            "history": self.history_,
         }
         save_state({"method": "dsn", "options": options, "model": model}, path)
 
     def restore(self, state: dict[str, Any]) -> Self:
+        """Takes on a saved model. `synthmark.load` calls it.
+
+        Parameters
+        ----------
+        state : dict
+            The contents of a model file.
+
+        Returns
+        -------
+        self
+        """
         model = state["model"]
         self.classes_, self.n_features_in_ = np.array(model["classes"]), len(model["centre"])
         self._start()
-        self.centre_, self.scale_, self.layers_, self.history_ = (
-            model[n] for n in ("centre", "scale", "layers", "history")
-        )
+        self.centre_, self.scale_ = model["centre"], model["scale"]
+        self.layers_, self.history_ = model["layers"], model["history"]
         self._learned, self.n_samples_seen_ = model["learned"], model["seen"]
         if model["columns"]:
             self.feature_names_in_ = np.array(model["columns"], object)
@@ -190,14 +348,14 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         names, x = getattr(self, "feature_names_in_", None), X
         if type(X) is pd.DataFrame and names is not None and X.columns.tolist() == names.tolist():
             x, names = X.to_numpy(), None
-        if names is None and type(x) is np.ndarray and x.dtype.kind == "f" and hasattr(self, "layers_"):  # noqa: SIM102
-            if x.shape[1:] == (self.n_features_in_,) and len(x) and np.isfinite(x).all():
-                return x
+        is_plain = names is None and type(x) is np.ndarray and x.dtype.kind == "f" and hasattr(self, "layers_")
+        if is_plain and x.shape[1:] == (self.n_features_in_,) and len(x) and np.isfinite(x).all():
+            return x
         check_is_fitted(self, "layers_")
         return validate_data(self, X, dtype=np.float64, reset=False)
 
     def _standardised(self, x: Floats) -> Floats:
-        """Squashed as well, since a rare event's columns can be hundreds of spreads out."""
+        """Squashed as well, since a rare event's columns can be hundreds of standard deviations out."""
         return np.arcsinh((x - self.centre_) / self.scale_)
 
     def _probabilities(self, x: Floats) -> Floats:
@@ -227,7 +385,8 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         """Returns all that was remembered with the new rows, and then forgets the oldest."""
         rows = _Rows(*(np.concatenate(parts) for parts in zip(self._memory, new, strict=True)))
         older = np.arange(max(len(rows.x) - RECENT_ROWS, 0))
-        rare = older[rows.codes[older] != np.bincount(rows.codes).argmax()][-OLDER_RARE_ROWS:]
+        normal = np.bincount(rows.codes).argmax()
+        rare = older[rows.codes[older] != normal][-OLDER_RARE_ROWS:]
         kept = np.r_[rare, len(older) : len(rows.x)]
         self._memory = _Rows(rows.x[kept], rows.codes[kept], rows.entities[kept])
         self._memory.entities[: len(rare)] = [f"older row {i}" for i in range(len(rare))]  # they follow no other row
@@ -243,9 +402,8 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         pools = []
         for code in rare:
             pool = rows.x[rows.codes == code]
-            versions = int(
-                np.clip(min(steps * self.batch_size // len(pool), _AUGMENTED_CELLS // pool.size), 1, _MOST_VERSIONS)
-            )
+            drawn_per_row = steps * self.batch_size // len(pool)  # more versions than that would never be seen
+            versions = max(min(drawn_per_row, _AUGMENTED_CELLS // pool.size, _MOST_VERSIONS), 1)
             parts = [pool, tam.augment(pool, versions * len(pool), self._rng)] if tam else [pool]
             pools.append(self._standardised(np.concatenate(parts)).reshape(-1, *pool.shape))
         return Samples(self._standardised(rows.x[rows.codes == normal]), pools, [normal, *rare])
@@ -262,15 +420,16 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         steps = self.steps if from_scratch else min(new_rows // _ROWS_PER_UPDATE + 1, self.steps)
         if from_scratch:
             normal = rows.x[rows.codes == np.bincount(rows.codes).argmax()]
-            spreads = np.where(np.ptp(normal, axis=0) > 0, standard_deviation(normal), standard_deviation(rows.x))
-            self.centre_, self.scale_ = normal.mean(axis=0), np.where(np.ptp(rows.x, axis=0) > 0, spreads, 1.0)
+            # The scale is the normal rows', or all rows' for a column that varies only in rare ones.
+            deviations = np.where(np.ptp(normal, axis=0) > 0, standard_deviation(normal), standard_deviation(rows.x))
+            self.centre_ = normal.mean(axis=0)
+            self.scale_ = np.where(np.ptp(rows.x, axis=0) > 0, deviations, 1.0)
             self._rows_at_start = len(rows.x)
         with seeded(seed_from(self._rng), device, threads=1):  # at this size a second thread gains nothing
             network = Dsn(rows.x.shape[1], self.hidden, len(self.classes_), self.dropout).to(device)
-            for layer, (weights, biases) in zip(
-                network.linear_layers, [] if from_scratch else self.layers_, strict=False
-            ):
-                layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(biases)})
+            if not from_scratch:
+                for layer, (weights, biases) in zip(network.linear_layers, self.layers_, strict=True):
+                    layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(biases)})
             shared = ("batch_size", "optimizer", "weight_decay", "sparsity", "balance", "real_share", "separation")
             phase = network.phase(
                 self._samples(rows, steps),
