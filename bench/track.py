@@ -8,9 +8,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 CONFIRMATIONS = 2  # a busy machine can slow one measurement, but seldom three
+UNMEASURED_ROW = r"(?m)^\|[ |]+n/a[ |]+n/a[ |]+n/a.*\n"  # asv also lists the benchmarks that were filtered out
 
 
 def git(*arguments, **environment):
@@ -32,10 +34,30 @@ def working_tree(scratch):
     return git(*author, "commit-tree", git("write-tree", **index), "-p", "HEAD", "-m", "Uncommitted edits")
 
 
+class Row(NamedTuple):
+    """Of `asv compare`'s table. A figure is "n/a" where the benchmark was skipped or its commit was not measured."""
+
+    mark: str  # "+" for worse, "!" for newly failing, "x" for a benchmark whose version has changed
+    before: str
+    after: str
+    ratio: str
+    benchmark: str
+
+
+def rows_of(table):
+    lines = [line for line in table.splitlines() if line.startswith("|")]
+    rows = [Row(*(cell.strip() for cell in line.strip("|").split("|", 4))) for line in lines]
+    return [row for row in rows if row.mark != "Change" and not row.before.startswith("--")]
+
+
 def regressions(table):
-    """The benchmarks in `asv compare`'s table that got worse or that fail now."""
-    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines() if line.startswith("|")]
-    return [row[-1] for row in rows if row[0] in ("+", "!") or row[2] == "failed"]
+    """The benchmarks that got worse or that fail now."""
+    return [row.benchmark for row in rows_of(table) if row.mark in ("+", "!") or row.after == "failed"]
+
+
+def compares_anything(table):
+    """Whether some benchmark has a figure for both commits."""
+    return any(row.mark != "x" and not {row.before, row.after} & {"n/a", "failed"} for row in rows_of(table))
 
 
 def compare(arguments, scratch):
@@ -52,21 +74,26 @@ def compare(arguments, scratch):
         for commit in (head, base):
             asv("run", f"{commit}^!", "--show-stderr", *config, *(f"--bench={pattern}" for pattern in patterns))
         table = asv("compare", base, head, "--factor", arguments.factor, *config, stdout=subprocess.PIPE)
-        print(
-            re.sub(r"(?m)^\|[ |]+n/a[ |]+n/a[ |]+n/a.*\n", "", table.stdout), flush=True
-        )  # less what was filtered out
-        if table.returncode or "|" not in table.stdout:
+        print(re.sub(UNMEASURED_ROW, "", table.stdout), flush=True)
+        worse = regressions(table.stdout)
+        if table.returncode or not (worse or compares_anything(table.stdout)):
             sys.exit("Nothing was compared: a commit did not build, or the filter matches no benchmark.")
-        if not (worse := regressions(table.stdout)):
+        if not worse:
             print("No regression.")
             return
         patterns = [f"^{re.escape(name)}$" for name in worse]
     sys.exit("Worse in every measurement:\n  " + "\n  ".join(worse))
 
 
+def has_results(machine):
+    """A result's name is its commit's hash and its environment's name, or a hash of that if it is long."""
+    folder = ROOT / ".asv" / "results" / machine
+    return any(path.name != "machine.json" for path in folder.glob("*.json"))
+
+
 def history(arguments, _):
-    is_first = not any((ROOT / ".asv" / "results" / arguments.machine).glob("*-virtualenv-*.json"))
-    commits = arguments.range or ("main^!" if is_first else "NEW")
+    # With no result to stop at, NEW would measure every commit that there is.
+    commits = arguments.range or ("NEW" if has_results(arguments.machine) else "main^!")
     ran = asv(
         "run", commits, "--skip-existing", "--show-stderr", "--machine", arguments.machine, f"--bench={arguments.only}"
     )

@@ -1,9 +1,17 @@
 name: Benchmarks
 
-on: push
+on:
+  push:
+    branches: [main]
+  pull_request:
 
 permissions:
   contents: read
+
+# torch is installed twice, here and in asv's environment, and two CUDA builds would fill a runner's disk.
+# pip prefers this index's 2.13.0+cpu to PyPI's 2.13.0.
+env:
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
 
 jobs:
   compare:
@@ -17,9 +25,9 @@ jobs:
         with:
           python-version: "3.11"
       # Both commits run on one machine. Shared runners are noisy, hence the wider factor.
-      - name: Compare with the state before this push
+      - name: Compare with the state before this push, or with the pull request's base
         env:
-          BEFORE: ${{ github.event.before }}
+          BEFORE: ${{ github.event.pull_request.base.sha || github.event.before }}
         run: |
           git show-ref --quiet refs/heads/main || git branch main origin/main
           git cat-file -e "$BEFORE^{commit}" 2> /dev/null || BEFORE=HEAD~1
