@@ -1,7 +1,11 @@
 """Which synthetic-data generator suits this table or sensor log, how good is it, and what does it cost?"""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+if sys.platform == "win32":  # it needs POSIX file locks and process groups, and GCC or Clang
+    raise ImportError("synthmark runs on Linux and macOS, and not on Windows; there, install it inside WSL")
 
 if TYPE_CHECKING:
     from synthmark.evaluation.comparison import compare as compare

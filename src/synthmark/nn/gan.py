@@ -35,9 +35,8 @@ class Gan(RowNetwork):
                 "generator": generator_optimizer.descend(softplus(-self.discriminator(fake).float()).mean()),
             }
 
-        return [
-            Phase(step, [generator_optimizer, discriminator_optimizer], len(numbers), batch_size, steps, anneal=True)
-        ]
+        optimizers = [generator_optimizer, discriminator_optimizer]
+        return [Phase(step, optimizers, len(numbers), batch_size, steps, anneal=True)]
 
     def draw(self, n: int) -> tuple[Tensor, Tensor]:
         values, logits = self.parts(self.generator(self.noise(n, self.latent)))
