@@ -160,7 +160,7 @@ def test_totals_add_up_and_two_codes_agree_on_their_label(name, kind, rng):
     np.testing.assert_allclose(fake["gross"], fake["net"] + fake["tax"])
     assert fake["gross"].between(real["gross"].min(), real["gross"].max()).all()
     assert fake["county"].tolist() == (fake["zone"] // 10).tolist() == [int(town[0]) for town in fake["town"]]
-    assert "'gross' does not add up" in sm.evaluate(real, real.assign(gross=real["gross"] + 0.5), kind="table").verdict
+    assert "gross == " in sm.evaluate(real, real.assign(gross=real["gross"] + 0.5), kind="table").verdict
 
 
 def test_conditions_that_contradict_a_relation(rng):

@@ -224,11 +224,13 @@ def _rules(scorer: Scorer, synthetic: FeatureMatrix, scores: dict[str, Score]) -
     if 1 - validity.value > 0.02 + 2 * (1 - np.nan_to_num(validity.reference, nan=1)) + 3 * beyond_range + 2 / len(
         synthetic
     ):
-        broken = scorer.measures.rules.broken(synthetic.encoded)
+        broken = scorer.measures.rules.broken(synthetic)
+    else:
+        broken = scorer.measures.rules.clearly_broken(synthetic)
+    if broken:
         commonest = sorted(broken, key=lambda rule: -broken[rule].sum())
-        yield Finding(
-            "invalid", f"{1 - validity.value:.0%} of its rows break a rule that real rows keep: {listed(commonest)}."
-        )
+        share = np.any(list(broken.values()), axis=0).mean()
+        yield Finding("invalid", f"{share:.0%} of its rows break a rule that real rows keep: {listed(commonest)}.")
 
 
 def _detector(scorer: Scorer, synthetic: FeatureMatrix, scores: dict[str, Score]) -> Iterator[Finding]:

@@ -40,7 +40,7 @@ class Measures:
 
     def __init__(self, featurizer: Featurizer, holdout: FeatureMatrix | None, target: int | None, seed: int) -> None:
         self.featurizer, self.holdout, self.target, self.seed = featurizer, holdout, target, seed
-        self.rules = Rules(featurizer.real.encoded, featurizer.schema.modelled)
+        self.rules = Rules(featurizer.real, featurizer.schema)
         self.maps: list[tuple[FeatureMatrix, list[Floats]]] = []
         self._copy_sample = COPY_WINDOWS if featurizer.is_series else COPY_ROWS
         self._detector_sample = DETECTOR_WINDOWS if featurizer.is_series else DETECTOR_ROWS
@@ -155,8 +155,8 @@ class Measures:
         return metrics.nearer_to_training(training, holdout, self.featurizer.items(b, self._copy_sample, self.seed)[:])
 
     def _validity(self, a: FeatureMatrix, b: FeatureMatrix) -> float:
-        rules = self.rules if a is self.featurizer.real else Rules(a.encoded, self.featurizer.schema.modelled)
-        return rules.validity(b.encoded)
+        rules = self.rules if a is self.featurizer.real else Rules(a, self.featurizer.schema)
+        return rules.validity(b)
 
     def _utility(self, test: FeatureMatrix, training: FeatureMatrix) -> float:
         assert self.target is not None

@@ -1,7 +1,7 @@
 """The contract of every generator. A method supplies numbers; this class turns them into the user's data."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -9,7 +9,9 @@ import numpy as np
 
 from synthmark.generators.requests import conditions
 from synthmark.generators.requests.conditions import Bounds
+from synthmark.generators.requests.free_columns import FreeColumns
 from synthmark.generators.requests.planning import pick_templates, plan_runs, require_request, require_room
+from synthmark.generators.requests.rejection import RowSource
 from synthmark.generators.requests.scenarios import Counts, Scenario, TableCounts
 from synthmark.io.files import FilePath
 from synthmark.io.limits import FIT_BYTES
@@ -24,7 +26,6 @@ from synthmark.schema.columns import Role
 from synthmark.schema.disclosure.noise import release
 from synthmark.schema.inference import prepare
 from synthmark.schema.layout import Names
-from synthmark.schema.rules.relations import Relations
 from synthmark.schema.rules.repair import repair
 from synthmark.schema.schema import Dataset, Run, Schema, as_frame
 
@@ -154,15 +155,14 @@ class Generator:
         """As `fit`, for data that is already encoded under its schema."""
         deadline = deadline or Deadline(self.time_limit)
         self.__dict__.pop("schema_", None)  # a fit that fails must not leave a half-replaced model
-        self._relations = Relations([], [], [])
         if not self.is_control:
-            self._relations = Relations.find(data.values, data.schema.modelled, data.shared_values)
             data = release(data)
+        self._free = FreeColumns.choose(data) if self.repair and not self.is_control else FreeColumns(data.schema)
         seed = seed_from(self.random_state)
-        self._schema = data.schema
+        self._schema = self._free.for_method
         self._counts = TableCounts.take(data)
-        if data.schema.modelled:
-            self._fit(data, seed, deadline)
+        if self._schema.modelled:
+            self._fit(self._free.of(data), seed, deadline)
         self.schema_, self._stream = data.schema, rng_from(seed, 2**31)
         return self
 
@@ -215,10 +215,14 @@ class Generator:
         if any(request is not None for request in (quotas, scale, period)) or (given and not schema.is_series):
             scenario = Scenario(schema, self._counts, n, given, quotas, scale, period)
             require_room(schema, scenario.size)
-            values, self.quota_report_ = scenario.draw(self._propose, self._bounds(given or {}), tolerance, rng)
+            bounds = conditions.bounds_of(schema, given or {})
+            values, self.quota_report_ = scenario.draw(self._row_source.propose, bounds, tolerance, rng)
+            if scenario.anchor is not None:
+                self._free.follow_dates(values, scenario.anchor, rng)
             runs = [Run(0, len(values))]
-        elif given and (schema.modelled or self._bounds(given)):
+        elif given and (self._schema.modelled or self._bounds(given)):
             runs, values = self._series_given(n, entities, given, rng)
+            values = self._free.complete(values, runs, rng, [schema.column(name, "given").name for name in given])
         else:
             runs = plan_runs(schema, schema.lengths, n, entities, rng)
             values = self._values(runs, rng)
@@ -254,7 +258,7 @@ class Generator:
         return self._draw_windows(n, length, rng)
 
     def _draw_windows(self, n: int, length: int, rng: np.random.Generator) -> Floats:
-        schema = self._schema
+        schema = self.schema_
         # Each run yields the windows that fit into it side by side, at random places.
         capacity = np.maximum(schema.lengths // length, 1)
         runs = [Run(t, max(int(schema.lengths[t]), length)) for t in pick_templates(capacity, n, rng)]
@@ -286,22 +290,23 @@ class Generator:
                 "method": self.name,
                 "options": options,
                 "schema": schema.to_state(),
-                "relations": asdict(self._relations),
+                "free_columns": self._free.to_state(),
                 "counts": self._counts.to_state(),
-                "model": self._state() if schema.modelled else None,
+                "model": self._state() if self._schema.modelled else None,
             },
             path,
         )
 
     def restore(self, state: dict[str, Any]) -> Self:
-        self.schema_ = self._schema = Schema.from_state(state["schema"])
-        self._stream, self._relations = rng_from(None), Relations.from_state(state["relations"])
+        self.schema_, self._stream = Schema.from_state(state["schema"]), rng_from(None)
+        self._free = FreeColumns.from_state(state["free_columns"], self.schema_)
+        self._schema = self._free.for_method
         self._counts = TableCounts.from_state(state["counts"])
         if self._schema.modelled:
             self._restore(state["model"])
         return self
 
-    # What a method supplies.
+    # What a method supplies. It sees `_schema`, which models only the columns that no rule computes.
 
     def _check_options(self) -> None:
         """Raises ValueError for a bad option."""
@@ -317,7 +322,7 @@ class Generator:
         self, size: int, bounds: Mapping[int, Bounds], counts: Counts | None, rng: np.random.Generator
     ) -> Floats:
         """About `size` repaired rows of a table, for a scenario to choose from. A method may aim at what is wanted."""
-        return self._values([Run(0, size)], rng)
+        return self._free_values([Run(0, size)], rng)
 
     def _series_given(
         self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], rng: np.random.Generator
@@ -356,17 +361,32 @@ class Generator:
             raise ValueError(f"this {self.name} generator is not fitted yet; call fit first")
         return self.schema_
 
+    def _method_schema(self) -> Schema:
+        """`_schema`, of a model that must be fitted."""
+        self._fitted_schema()
+        return self._schema
+
     def _rng(self, random_state: RandomState) -> np.random.Generator:
         return self._stream if random_state is None else rng_from(random_state)
 
+    @property
+    def _row_source(self) -> RowSource:
+        return RowSource(self._free, self._propose)
+
     def _values(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
+        """Whole rows that keep the rules, with a column for each of `schema_.modelled`."""
+        if self.schema_.is_series or not self._free.rules or not runs[0].length:
+            return self._free.complete(self._free_values(runs, rng), runs, rng)
+        return self._row_source.draw(runs[0].length, rng)
+
+    def _free_values(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
         rows, columns = sum(run.length for run in runs), self._schema.modelled
         if rows == 0 or not columns:
             return np.empty((rows, len(columns)))
         return self._repaired(self._draw(runs, rng))
 
     def _repaired(self, values: Floats) -> Floats:
-        return repair(values, self._schema.modelled, self._relations) if self.repair else values
+        return repair(values, self._schema.modelled) if self.repair else values
 
     def _bounds(self, given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
-        return conditions.bounds_of(self._schema, self._relations.lookups, given)
+        return conditions.bounds_of(self._schema, given)

@@ -34,6 +34,7 @@ class Declaration:
     rules: list[str] = field(default_factory=list)
     min_subjects: int | None = None
     free_text: list[Hashable] = field(default_factory=list)
+    saved_rules: list[str] = field(default_factory=list)  # from a schema, which other rows may have made
     lists_all_rules: bool = False  # so that one which a person took out is not found again
 
     def over(self, base: "Declaration") -> "Declaration":
@@ -47,7 +48,8 @@ class Declaration:
             base,
             **{name: value for name, value in said.items() if value is not None},
             roles=base.roles | self.roles,
-            rules=base.rules + self.rules,
+            rules=self.rules,
+            saved_rules=base.saved_rules + base.rules,
             free_text=[name for name in base.free_text if name not in self.roles],
         )
 
@@ -93,7 +95,7 @@ def read_declaration(path: FilePath) -> Declaration:
         document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ValueError(f"{path} is not a schema in TOML: {error}") from None
-    known = [entry.name for entry in fields(Declaration) if entry.name != "lists_all_rules"]
+    known = [entry.name for entry in fields(Declaration) if entry.name not in ("saved_rules", "lists_all_rules")]
     for key, value in document.items():
         if key not in known:
             raise ValueError(f"{path} has the key {key!r}; a schema has {', '.join(known)}")

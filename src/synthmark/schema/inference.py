@@ -21,6 +21,7 @@ from synthmark.schema.keys.identifiers import MANY, find_identifiers, is_free_te
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, Names, entity_codes, find_column, find_columns
 from synthmark.schema.layout_detection import detect
+from synthmark.schema.rule_inference import refit_rules, settle_rules
 from synthmark.schema.schema import INDEX, Dataset, Schema, as_frame
 from synthmark.schema.splits import BLOCK, MANY_ENTITIES
 
@@ -102,14 +103,20 @@ def prepare(
     if index_name is not None and asked.time == index_name:
         asked = replace(asked, time=INDEX)
     decided = replace(_decide(frame, asked), container=_container(data), index_name=index_name)
-    return _learn(decided, frame)
+    dataset = _learn(decided, frame)
+    dataset.schema.rules = settle_rules(dataset, frame, asked)
+    return dataset
 
 
 def prepare_part(schema: Schema, frame: pd.DataFrame) -> Dataset:
-    """Some of a data set's rows, under its schema. Nothing is guessed again, and only they set labels and ranges."""
+    """Some of a data set's rows, under its schema. Nothing is guessed again, and only they set labels, ranges
+    and what the rules hold.
+    """
     columns = [replace(describe(frame[c.name], c.role), free_text=c.free_text) for c in schema.columns]
-    kept = {name: getattr(schema, name) for name in ("subject_keys", "min_subjects", "rules")}
-    return _learn(Schema(columns, schema.layout, schema.container, schema.index_name, **kept), frame)
+    kept = {name: getattr(schema, name) for name in ("subject_keys", "min_subjects")}
+    dataset = _learn(Schema(columns, schema.layout, schema.container, schema.index_name, **kept), frame)
+    dataset.schema.rules = refit_rules(schema.rules, dataset, frame)
+    return dataset
 
 
 def _as_texts(rules: Sequence[str] | None) -> list[str]:
@@ -142,7 +149,7 @@ def _decide(frame: pd.DataFrame, asked: Declaration) -> Schema:
     free_texts |= set(find_columns(frame, asked.free_text, "free_text"))
     for column in columns:
         column.free_text = column.role == "category" and column.name in free_texts
-    return Schema(columns, layout, "frame", subject_keys=keys, min_subjects=min_subjects, rules=asked.rules)
+    return Schema(columns, layout, "frame", subject_keys=keys, min_subjects=min_subjects)
 
 
 def _learn(schema: Schema, frame: pd.DataFrame) -> Dataset:

@@ -19,7 +19,9 @@ from synthmark.schema.columns import Column, Role
 from synthmark.schema.declaration import Declaration, write_declaration
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, entity_codes, find_column
-from synthmark.schema.splits import by_piece
+from synthmark.schema.rules import parsing
+from synthmark.schema.rules.rows import Rows
+from synthmark.schema.splits import by_piece, piece_of_row
 
 INDEX = "(index)"  # the column that stands for a DatetimeIndex
 
@@ -51,10 +53,9 @@ class Dataset:
     def runs(self) -> list[Floats]:
         return self.by_run(self.values)
 
-    def shared_values(self, x: Floats) -> Floats:
-        """Of one column's values, those that may be released exactly."""
-        distinct, _, sharers = self.sharing.count(x)
-        return distinct[sharers >= self.schema.min_subjects]
+    @property
+    def rule_rows(self) -> Rows:
+        return self.schema.rule_rows(self.values, self.stamps, self.lengths)
 
     def by_run(self, array: np.ndarray) -> list[Any]:
         return by_piece(array, self.lengths)
@@ -92,7 +93,7 @@ class Schema:
     subject_keys: SubjectKeys = field(default_factory=SubjectKeys)
     min_subjects: int = 1
     first_readings: dict[int, Floats] = field(default_factory=dict)  # by position: where a counter starts in each run
-    rules: list[Any] = field(default_factory=list)
+    rules: list[Any] = field(default_factory=list)  # each a `Rule`, or only its text if `declared`
     declared: Declaration | None = None  # of a schema that was read from a file, and has met no rows
 
     @property
@@ -112,7 +113,7 @@ class Schema:
         return {column.name: column.role for column in self.columns}
 
     def save(self, path: FilePath) -> None:
-        """Writes the schema as TOML, for a person to edit. It holds no label, and no value of any one subject.
+        """Writes the schema as TOML, for a person to edit. It holds nothing that is withheld.
 
         Parameters
         ----------
@@ -238,6 +239,21 @@ class Schema:
                 values[:, j] = column.snap(counters.to_increments(values[:, j], lengths))
         return Dataset(self, values, lengths, rows, stamps, self.subject_keys.of(frame).take(rows))
 
+    def rule_rows(self, values: Floats, stamps: Floats | None, lengths: np.ndarray) -> Rows:
+        """Encoded rows as rules see them, in the same memory. Counters and cycles are not among them."""
+        columns, encoded = {}, {}
+        for position, column in enumerate(self.columns):
+            if column.role in ("identifier", "drop") or position in self.cycles or position in self.first_readings:
+                continue
+            columns[column.name] = column
+            if column.name in self.modelled_positions:
+                encoded[column.name] = values[:, self.modelled_positions[column.name]]
+            elif column.name != self.time:
+                encoded[column.name] = np.broadcast_to(np.nan if column.missing == 1 else column.low, len(values))
+            elif stamps is not None:
+                encoded[column.name] = stamps
+        return Rows(columns, encoded, piece_of_row(lengths))
+
     def stamps(self, runs: Sequence[Run]) -> Floats:
         """The encoded time column of synthetic runs."""
         assert self.clock is not None and self.time_column is not None
@@ -270,14 +286,14 @@ class Schema:
         return pd.DataFrame(decoded, copy=False)
 
     @cached_property
-    def _modelled_positions(self) -> dict[Hashable, int]:
+    def modelled_positions(self) -> dict[Hashable, int]:
         return {column.name: j for j, column in enumerate(self.modelled)}
 
     def _values_of(self, position: int, values: Floats, runs: Sequence[Run]) -> Floats:
         """A column's encoded values, whether it is modelled or constant. A counter's are its readings."""
         column = self.columns[position]
-        if column.name in self._modelled_positions:
-            x = values[:, self._modelled_positions[column.name]]
+        if column.name in self.modelled_positions:
+            x = values[:, self.modelled_positions[column.name]]
         else:
             x = np.full(len(values), np.nan if column.missing == 1 else column.low)
         if position not in self.first_readings or not len(x):
@@ -323,6 +339,7 @@ class Schema:
             "subject_keys": stored(self.subject_keys, "main few"),
             "cycles": list(self.cycles.items()),
             "first_readings": list(self.first_readings.items()),
+            "rules": [parsing.to_state(rule) for rule in self.rules],
         }
 
     @classmethod
@@ -335,6 +352,7 @@ class Schema:
             "cycles": dict(state["cycles"]),
             "first_readings": dict(state["first_readings"]),
         }
+        parts["rules"] = [parsing.from_state(rule, parts["columns"]) for rule in state["rules"]]
         return cls(**(state | parts))
 
 

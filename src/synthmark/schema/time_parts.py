@@ -74,6 +74,10 @@ class TimeParts:
             if name != "clock"
         ]
 
+    def changes(self, lookup: FunctionalDependency) -> bool:
+        """Whether the parts hold its key or its value in another form."""
+        return "time" in (self.columns[lookup.key].role, self.columns[lookup.value].role)
+
     def split(self, values: Floats) -> Floats:
         extras = self.extras
         parts = np.empty((len(values), len(self.columns) + len(extras)), order="F")

@@ -48,7 +48,7 @@ class PvsGen(PerRun[SyNode]):
 
     def tree(self, column: Hashable = None, entity: int = 0) -> SyNode:
         """The root SyNode of a column (by default the first numeric one), for the n-th fitted entity."""
-        names = [self._fitted_schema().modelled[j].name for j in self._numeric]
+        names = [self._method_schema().modelled[j].name for j in self._numeric]
         if not names or (column is not None and column not in names):
             raise ValueError(f"column={column!r} has no tree; the numeric columns that vary are {names}")
         trees = self.models_[checks.whole(entity, "entity", 0, len(self.models_) - 1)]

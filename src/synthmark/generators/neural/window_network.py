@@ -80,7 +80,8 @@ class WindowNetwork(Network):
             return super()._draw_windows(n, length, rng)
         steps = self._outputs(n, rng)[0][:, :length].reshape(n * length, -1)
         values = self._repaired(self._encoder.decode(steps, np.full(n, length), rng))
-        return self._schema.numbers(values, [Run(0, length)] * n).reshape(n, length, -1)
+        runs = [Run(0, length)] * n
+        return self.schema_.numbers(self._free.complete(values, runs, rng), runs).reshape(n, length, -1)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"encoder": self._encoder.to_state(), "window": self.window_}

@@ -1,6 +1,6 @@
 """`given=`: the user's conditions, as bounds on encoded values."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
-from synthmark.schema.rules.relations import FunctionalDependency
+from synthmark.schema.rules.dependencies import whole_dependencies
 from synthmark.schema.schema import Schema
 
 
@@ -76,9 +76,7 @@ def _encoded(column: Column, value: Any) -> float:
     return float(column.encode(pd.Series([value]))[0])
 
 
-def bounds_of(
-    schema: Schema, lookups: Sequence[FunctionalDependency], given: Mapping[Hashable, Any]
-) -> dict[int, Bounds]:
+def bounds_of(schema: Schema, given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
     """By position among the modelled columns. A label that only one code has settles that code too."""
     bounds = {}
     for name, wanted in given.items():
@@ -86,13 +84,13 @@ def bounds_of(
         is_derived = column.name in schema.counter_names or (column.varies and column not in schema.modelled)
         if column.role in ("identifier", "drop") or is_derived:
             raise ValueError(
-                f"given cannot set {column.name!r}: it is an identifier, a counter, the series' clock, or dropped"
+                f"given cannot set {column.name!r}: it is an identifier, a counter, dropped, or set by the clock"
             )
         limits = to_bounds(column, wanted)
         if column.varies:
             bounds[schema.modelled.index(column)] = limits
-    for lookup in lookups:
-        if lookup.value in bounds and not lookup.partial:
+    for lookup in whole_dependencies(schema.rules, schema.modelled):
+        if lookup.value in bounds:
             keys = lookup.keys[bounds[lookup.value].holds(lookup.values)]
             if lookup.key in bounds and not bounds[lookup.key].holds(keys).any():
                 raise ValueError(f"given {describe(given)} is impossible: no real row has them together")

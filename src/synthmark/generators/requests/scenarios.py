@@ -23,6 +23,7 @@ from synthmark.io.model_file import stored
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.schema.clock import DAY, month_of, wall_seconds
+from synthmark.schema.rules.grids import DayGrid
 from synthmark.schema.schema import Dataset, Schema
 from synthmark.schema.time_parts import TimeParts
 
@@ -89,12 +90,28 @@ class Scenario:
             self._arrivals, self._days = self._period(period)
         real_rows = schema.lengths.sum()
         size = self._arrivals.expected(self._days).sum() if self._arrivals else real_rows
+        if self._arrivals:
+            self._days = self._days_on_grid(self._arrivals, period)
         self._column: int | None = None
         self._value_counts = ValueCounts(np.zeros(1), np.array([size]))
         for option, request in (("quotas", quotas), ("scale", scale)):
             if request is not None:
                 self._apply(option, request, size / real_rows)
         self.size = round(self._value_counts.counts.sum()) if n is None else checks.whole(n, "n")
+
+    @property
+    def anchor(self) -> int | None:
+        """The position of the column whose dates the period sets."""
+        return self._arrivals.column if self._arrivals else None
+
+    def _days_on_grid(self, arrivals: Arrivals, period: Any) -> Floats:
+        days, name = self._days, self._schema.modelled[arrivals.column].name
+        for rule in self._schema.rules:
+            if isinstance(rule, DayGrid) and rule.name == name and not rule.exceptions:
+                days = days[rule.has(days)]
+                if not arrivals.expected(days).any():
+                    raise ValueError(f"period {period!r} has no day that keeps the rule {rule}")
+        return days
 
     def _period(self, period: Any) -> tuple[Arrivals, Floats]:
         known = self._counts.arrivals

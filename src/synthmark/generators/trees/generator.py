@@ -58,9 +58,7 @@ class Trees(Generator):
             if data.schema.layout.kind == "series":
                 self._model = SeriesModel.fit(data, boosting, rng, deadline)
             else:
-                self._model = TableModel.fit(
-                    data.values, data.schema.modelled, self._relations.lookups, boosting, rng, deadline
-                )
+                self._model = TableModel.fit(data.values, data.schema, boosting, rng, deadline)
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
         if isinstance(self._model, TableModel):

@@ -15,7 +15,8 @@ from synthmark.runtime.seeds import rng_from, seed_from
 from synthmark.runtime.threads import parallel_map
 from synthmark.schema.clock import DAY, wall_seconds
 from synthmark.schema.columns import Column
-from synthmark.schema.rules.relations import FunctionalDependency
+from synthmark.schema.rules.dependencies import whole_dependencies
+from synthmark.schema.schema import Schema
 from synthmark.schema.time_parts import TimeParts
 
 BATCH = 1 << 15
@@ -30,14 +31,14 @@ class TableModel:
     def fit(
         cls,
         values: Floats,
-        columns: list[Column],
-        lookups: list[FunctionalDependency],
+        schema: Schema,
         boosting: BoostingParameters,
         rng: np.random.Generator,
         deadline: Deadline,
     ) -> "TableModel":
+        columns = schema.modelled
         times = TimeParts.find(values, columns)
-        lookups = [lookup for lookup in lookups if columns[lookup.value].role != "time" and not lookup.partial]
+        lookups = [lookup for lookup in whole_dependencies(schema.rules, columns) if not times.changes(lookup)]
         lookups += times.lookups
         parts = times.split(values) if times.anchors else values  # a split is a copy
         return cls(times, Chain.fit(parts, times.fields, boosting, rng, deadline, lookups=lookups))

@@ -1,0 +1,53 @@
+"""Rules that apply to some rows only: a value that is missing, zero or a certain label when another column says so."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from synthmark.schema.rules.expressions import Call, Expression, Name, evaluate, names_in
+from synthmark.schema.rules.rows import Rows, hot_deck
+from synthmark.schema.rules.rule import Rule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Conditional(Rule):
+    """A claim that is true when a condition is, or exactly then. With no condition, it is always true."""
+
+    claim: Expression
+    condition: Expression | None = None
+    exactly: bool = False
+
+    @property
+    def statement(self) -> str:
+        if self.condition is None:
+            return str(self.claim)
+        return f"{self.claim} {'exactly when' if self.exactly else 'when'} {self.condition}"
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        return (self.claim,) if self.condition is None else (self.claim, self.condition)
+
+    def broken(self, rows: Rows) -> np.ndarray:
+        claim = evaluate(self.claim, rows)
+        condition = np.ones(len(rows)) if self.condition is None else evaluate(self.condition, rows)
+        return np.abs(condition - claim) == 1 if self.exactly else condition - claim == 1
+
+    def targets(self, rows: Rows) -> list[Hashable]:
+        return names_in(self.claim)[:1]
+
+    def mend(self, rows: Rows, target: Hashable, chosen: np.ndarray, rng: np.random.Generator) -> None:
+        """Sets the value that the claim names. Where it names none, a row of the wanted kind gives its own."""
+        claim = evaluate(self.claim, rows)
+        were_false, were_true = chosen[claim[chosen] == 0], chosen[claim[chosen] == 1]
+        x, is_sound = rows.encoded[target], ~self.broken(rows)
+        match self.claim:
+            case Call("missing", (Name(),)):
+                rows.put(target, were_false, np.nan)
+            case Call("==", (Name(name), value)) if name == target:
+                values = rows.encode(target, evaluate(value, rows)[were_false])
+                rows.put(target, were_false[~np.isnan(values)], values[~np.isnan(values)])
+            case _:
+                rows.put(target, were_false, x[hot_deck(is_sound & (claim == 1))[were_false]])
+        if len(were_true):
+            rows.put(target, were_true, x[hot_deck(is_sound & (claim == 0))[were_true]])
