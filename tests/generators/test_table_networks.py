@@ -54,7 +54,7 @@ def test_tables_that_break_other_libraries(name, shape, rng):
             "one category": {"c": ["a", "b", "b"] * 20},
         }[shape]
     )
-    model = small(name).fit(real, "table")
+    model = small(name).fit(real, "table", min_subjects=1)  # or three rows would leave nothing to learn
     fake = model.sample(500)
     assert np.isfinite(list(model.history_.values())).all()
     assert fake.notna().all(axis=None)
@@ -66,7 +66,7 @@ def test_thousands_of_categories_take_little_memory(name, rng):
     real = pd.DataFrame({"shop": rng.integers(5000, size=40_000).astype(str), "x": rng.normal(size=40_000)})
     small(name).fit(real[["x"]][:100])
     tracemalloc.start()
-    model = small(name, time_limit=0.2).fit(real)
+    model = small(name, time_limit=0.2).fit(real, roles={"shop": "category"}, min_subjects=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40e6  # one-hot rows would take 800 MB

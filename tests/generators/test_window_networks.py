@@ -38,7 +38,8 @@ def test_steps_at_joins_are_like_steps_elsewhere(features, rng):
 def test_a_cycle_is_learned_and_goes_on_without_jumps(name, rng):
     t = np.arange(1500) / 8
     real = np.column_stack([np.sin(t), 50 + 10 * np.cos(t)]) + rng.normal(0, 0.02, (1500, 2))
-    fake = small(name, iterations=400 if name == "timegan" else 200).fit(real).sample(3000)
+    options = {"iterations": 400} if name == "timegan" else {"iterations": 250, "window": 10}
+    fake = small(name, **options).fit(real).sample(3000)
     assert fake.std(axis=0) == pytest.approx(real.std(axis=0), rel=0.25)
     assert np.abs(np.diff(fake[:, 0])).max() < 0.9  # windows laid end to end would jump by up to 2
     assert np.corrcoef(fake[1:, 0], fake[:-1, 0])[0, 1] > 0.9
