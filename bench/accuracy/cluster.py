@@ -31,8 +31,10 @@ def main():
             work = sum(o.value.fit_seconds + o.value.sample_seconds[0] for o in outcomes) / 8
             print(f"{name} on 30,000 rows: {work:.2f} s of work and {2 * wall / 8 - work:.2f} s more, a task")
         comparison = Comparison(real, ["trees"], 0)
-        scoring = seconds(partial(comparison.leaderboard, iter(run(comparison.tasks, executor))))[1]
-        print(f"Scoring, on the client: {scoring / len(comparison.tasks):.2f} s a task")
+        fits = run(comparison.tasks, executor)
+        scored, scoring = seconds(partial(run, comparison.scoring_tasks(fits), executor))
+        print(f"Scoring, in the workers: {scoring / len(fits):.2f} s a fit")
+        print(f"The leaderboard, on the client: {seconds(partial(comparison.leaderboard, fits, scored))[1]:.2f} s")
         series = sm.kernels.simulate_arima(250, ar=[0.6], ma=[0.3], d=1, paths=20_000, random_state=0)
         for label, spread in (("one thread", None), ("two workers", executor)):
             wall, cpu = time.perf_counter(), time.process_time()

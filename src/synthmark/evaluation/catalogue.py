@@ -34,6 +34,10 @@ def _above_reference(value: float, reference: float) -> float:
     return float(np.maximum(value - reference, 0))
 
 
+def _share_beyond_reference(value: float, reference: float) -> float:
+    return float(np.maximum(1 - reference / value, 0))
+
+
 CATALOGUE = {
     "rank_error": Entry("Rank error", "The sum of the strict errors, which sets the order. Lower is better.", "strict"),
     "detector_auc": Entry(
@@ -77,6 +81,19 @@ CATALOGUE = {
         "The mean change in how columns follow each other. Lower is better.",
         "strict",
         penalty=_as_it_is,
+    ),
+    "profile_error": Entry(
+        "Profile error",
+        "How far daily, weekly and yearly profiles are from the real ones, in standard deviations. Lower is better.",
+        "strict",
+        penalty=_as_it_is,
+    ),
+    "forecast_error": Entry(
+        "Forecast error",
+        "A forecaster's error on real data when trained on synthetic data, over that when trained on real. 1 is ideal.",
+        "strict",
+        digits=2,
+        penalty=_share_beyond_reference,
     ),
     "validity": Entry(
         "Validity", "The share of rows within the real ranges and categories, and true to the real relations.", "strict"

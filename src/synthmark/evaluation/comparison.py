@@ -1,9 +1,8 @@
 """compare(): split the data, fit every method on one part, and score it against the other."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,21 @@ import pandas as pd
 from synthmark.evaluation import ranking
 from synthmark.evaluation.candidates import Candidate, choose
 from synthmark.evaluation.evaluate import target_feature
-from synthmark.evaluation.features import FeatureMatrix, Featurizer
-from synthmark.evaluation.findings import find_faults, find_long_run_faults
-from synthmark.evaluation.folds import Fold, layout_of, split_in_half
+from synthmark.evaluation.features import Featurizer
+from synthmark.evaluation.findings import Finding, QualityVerdict
+from synthmark.evaluation.folds import Fold, split_off
+from synthmark.evaluation.judging import Judgement, judge_samples
 from synthmark.evaluation.pages.tables import privacy_of
-from synthmark.evaluation.privacy import QUICK, Audit, PrivacyVerdict, over_splits
+from synthmark.evaluation.privacy import PrivacyVerdict, over_splits
 from synthmark.evaluation.profiles import profile
 from synthmark.evaluation.records import Result, describe_data, new_record, number
-from synthmark.evaluation.scoring import Score, Scorer
 from synthmark.evaluation.trials import Trial, run_trial
 from synthmark.execution.tasks import Outcome, Task, run
-from synthmark.execution.worker import Limits, describe_error
+from synthmark.execution.worker import Limits
 from synthmark.generators.registry import Method
 from synthmark.io.files import FilePath
 from synthmark.kernels import checks
 from synthmark.nn.availability import INSTALL_HINT, has_torch
-from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, seed_from
 from synthmark.schema.columns import Role
 from synthmark.schema.inference import prepare
@@ -38,6 +36,8 @@ MIN_ROWS = 20
 DEFAULT_TIME_LIMIT = 10.0
 _PICTURED = 4
 _CELLS_IN_DRAWS = 2_000_000
+# On an executor, a task scores so many methods. More would leave workers idle; fewer, repeat real data's scores more.
+_METHODS_IN_A_TASK = 3
 
 
 class Leaderboard(Result):
@@ -86,14 +86,111 @@ def compare(
     methods: Sequence[Any] | Mapping[str, Any] | None = None,
     random_state: RandomState = 0,
     executor: Executor | None = None,
-    **settings: Any,
+    *,
+    kind: str = "auto",
+    time: Hashable = None,
+    entity: Names = None,
+    target: Hashable = None,
+    roles: Mapping[Hashable, Role] | None = None,
+    subject: Names = None,
+    rules: Sequence[str] | None = None,
+    min_subjects: int | None = None,
+    schema: Schema | FilePath | None = None,
+    repeats: int = 3,
+    time_limit: float | None = DEFAULT_TIME_LIMIT,
+    timeout: float | None = None,
+    memory_limit: float | None = None,
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+    device: str = "auto",
+    name: str | None = None,
 ) -> Leaderboard:
-    """Ranks `methods` (by default, all that suit the data) and the controls, over random splits.
+    """Fits each method on a part of the real data, and ranks it by scores against the rest.
 
-    A method is a name, or any object with `fit` and `sample`; a dict gives each its own label. Fits run in child
-    processes: one at a time, or on `executor`. The other keywords are those of `Comparison`.
+    Parameters
+    ----------
+    real : DataFrame, Series or array
+        The real data.
+    methods : list or dict, optional
+        Names, or objects with `fit` and `sample`; a dict gives each its own label. By default, all that suit the data.
+        The controls always take part.
+    random_state : int or Generator
+        Decides the splits and the methods' seeds.
+    executor : concurrent.futures.Executor, optional
+        Runs the fits and the scoring. Without one, fits run in child processes, one at a time.
+    kind : {"auto", "table", "series"}
+        Whether rows are independent, or in time order.
+    time : column name, optional
+        A series' clock.
+    entity : column name or list of them, optional
+        What tells several series apart.
+    target : column name, optional
+        Adds the train-on-synthetic score, and goes to the methods that take one.
+    roles : dict, optional
+        By column: "number", "time", "category", "identifier" or "drop".
+    subject : column name or list of them, optional
+        What says whose rows these are. No subject is on both sides of a split.
+    rules : list of str, optional
+        Rules for the output to keep, beside those that are found.
+    min_subjects : int, default 3
+        Our methods see a label or an exact number only if so many subjects share it.
+    schema : Schema or path, optional
+        From `synthmark.inspect`, or its file. The keywords above overrule it.
+    repeats : int
+        The number of splits.
+    time_limit : float or None
+        In seconds, for each fit.
+    timeout : float, optional
+        The seconds after which a fit is stopped and fails. By default five times `time_limit`, and two minutes.
+    memory_limit : float, optional
+        The megabytes at which a fit is stopped and fails. By default nine tenths of what is free.
+    options : dict, optional
+        By method's name, its own options.
+    device : str
+        For the methods that use PyTorch.
+    name : str, optional
+        Says in the report what the data is.
+
+    Returns
+    -------
+    Leaderboard
+        A method that fails is one row with its reason.
+
+    Raises
+    ------
+    ValueError
+        If the data is too small, or a method, an option or a column is unknown or does not suit it.
+    RuntimeError
+        If the executor itself fails.
+
+    Examples
+    --------
+    >>> import numpy as np, synthmark as sm
+    >>> real = np.random.default_rng(0).normal(size=(200, 2))
+    >>> sm.compare(real, ["trees"], repeats=1).best
+    'trees'
     """
-    return run_comparisons([Comparison(real, methods, random_state, **settings)], executor)[0]
+    comparison = Comparison(
+        real,
+        methods,
+        random_state,
+        kind=kind,
+        time=time,
+        entity=entity,
+        target=target,
+        roles=roles,
+        subject=subject,
+        rules=rules,
+        min_subjects=min_subjects,
+        schema=schema,
+        repeats=repeats,
+        time_limit=time_limit,
+        timeout=timeout,
+        memory_limit=memory_limit,
+        options=options,
+        device=device,
+        name=name,
+    )
+    return run_comparisons([comparison], executor)[0]
 
 
 def compare_many(
@@ -101,25 +198,96 @@ def compare_many(
     methods: Sequence[Any] | Mapping[str, Any] | None = None,
     random_state: RandomState = 0,
     executor: Executor | None = None,
-    **settings: Any,
+    *,
+    kind: str = "auto",
+    time: Hashable = None,
+    entity: Names = None,
+    target: Hashable = None,
+    roles: Mapping[Hashable, Role] | None = None,
+    subject: Names = None,
+    rules: Sequence[str] | None = None,
+    min_subjects: int | None = None,
+    schema: Schema | FilePath | None = None,
+    repeats: int = 3,
+    time_limit: float | None = DEFAULT_TIME_LIMIT,
+    timeout: float | None = None,
+    memory_limit: float | None = None,
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+    device: str = "auto",
 ) -> dict[str, Leaderboard]:
-    """As `compare` for each data set, with all their fits given to the executor at once."""
-    planned = [Comparison(real, methods, random_state, name=name, **settings) for name, real in data_sets.items()]
+    """As `compare` for each data set, with all their tasks given to the executor at once.
+
+    Parameters
+    ----------
+    data_sets : dict
+        Real data, by the name that its report is to show.
+    methods, random_state, executor
+        As for `compare`.
+    kind, time, entity, target, roles, subject, rules, min_subjects, schema
+        How to read every one of the data sets, as for `compare`.
+    repeats, time_limit, timeout, memory_limit, options, device
+        How to run the methods, as for `compare`.
+
+    Returns
+    -------
+    dict of Leaderboard
+        Under the same names.
+
+    Raises
+    ------
+    ValueError, RuntimeError
+        As `compare` does.
+
+    Examples
+    --------
+    >>> import numpy as np, synthmark as sm
+    >>> real = np.random.default_rng(0).normal(size=(200, 2))
+    >>> list(sm.compare_many({"noise": real}, ["trees"], repeats=1))
+    ['noise']
+    """
+    planned = [
+        Comparison(
+            real,
+            methods,
+            random_state,
+            kind=kind,
+            time=time,
+            entity=entity,
+            target=target,
+            roles=roles,
+            subject=subject,
+            rules=rules,
+            min_subjects=min_subjects,
+            schema=schema,
+            repeats=repeats,
+            time_limit=time_limit,
+            timeout=timeout,
+            memory_limit=memory_limit,
+            options=options,
+            device=device,
+            name=name,
+        )
+        for name, real in data_sets.items()
+    ]
     return dict(zip(data_sets, run_comparisons(planned, executor), strict=True))
 
 
 def run_comparisons(planned: Sequence["Comparison"], executor: Executor | None) -> list[Leaderboard]:
-    outcomes = iter(run([task for comparison in planned for task in comparison.tasks], executor))
-    return [comparison.leaderboard(outcomes) for comparison in planned]
+    """Runs every fit, and then all the scoring."""
+    fits = _run_all([comparison.tasks for comparison in planned], executor)
+    batch = None if executor is None else _METHODS_IN_A_TASK
+    scoring = [comparison.scoring_tasks(own, batch) for comparison, own in zip(planned, fits, strict=True)]
+    scored = _run_all(scoring, executor)
+    return [comparison.leaderboard(*own) for comparison, *own in zip(planned, fits, scored, strict=True)]
+
+
+def _run_all(lists: list[list[Task]], executor: Executor | None) -> list[list[Outcome]]:
+    outcomes = iter(run([task for tasks in lists for task in tasks], executor))
+    return [[next(outcomes) for _ in tasks] for tasks in lists]
 
 
 class Comparison:
-    """One data set's splits, and the fits to run on them.
-
-    `time_limit` is in seconds, for each fit. A run is stopped after `timeout` seconds, by default five times that and
-    two minutes, or at `memory_limit` megabytes. `options` gives each method's own options by its name.
-    `subject` and `min_subjects` are those of a generator's `fit`. No subject is on both sides of a split.
-    """
+    """One data set's splits, and the tasks that fit and score methods on them. The keywords are those of `compare`."""
 
     def __init__(
         self,
@@ -153,28 +321,29 @@ class Comparison:
             )
         for option, limit in (("timeout", timeout), ("memory_limit", memory_limit)):
             checks.non_negative(limit or 0, option)
-        self.schema, featurizer = data.schema, Featurizer(data)
+        self.schema, self._featurizer = data.schema, Featurizer(data)
+        target_feature(self._featurizer, frame, target)  # a bad target is refused before any work
         self._candidates = choose(
             methods, data.schema.layout, time_limit, {"target": target, "device": device}, options or {}
         )
-        self._whole = Fold(
-            frame, layout_of(data), Scorer(featurizer, None, target_feature(featurizer, frame, target), seed % 2**31)
-        )
-        self._folds = [split_in_half(frame, data, target, seed, i) for i in range(checks.whole(repeats, "repeats", 1))]
+        self._folds = [split_off(frame, data, target, seed, i) for i in range(checks.whole(repeats, "repeats", 1))]
         draws = int(np.clip(_CELLS_IN_DRAWS // frame.size, 2, 8))
         self._fits = [(fold, 1, f"split {i + 1}") for i, fold in enumerate(self._folds)]
-        self._fits += [(self._whole, draws, "all data")] * featurizer.is_series
+        if (
+            data.schema.is_series
+        ):  # a trend or a replay shows only in the whole series, which is what a user would share
+            self._fits.append((Fold(data.schema, frame, None, None, seed % 2**31), draws, "all data"))
         self._facts = {
             "data": describe_data(frame, data.schema, name),
             "seed": seed,
-            "fit_seeds": {label: fold.scorer.seed for fold, _, label in self._fits},
+            "fit_seeds": {label: fold.seed for fold, _, label in self._fits},
             "settings": {"repeats": repeats, "time_limit": time_limit, "options": repr(options or {})},
         }
         self.tasks = [
             Task(
                 f"{candidate.method.name}, {label}",
                 run_trial,
-                (candidate.make, fold.frame, fold.layout, fold.scorer.seed, [{}] * count),
+                (candidate.make, fold.frame, fold.layout, fold.seed, [{}] * count),
                 candidate.method.name,
                 # Generous, since it also covers imports and sampling.
                 Limits(
@@ -187,20 +356,40 @@ class Comparison:
             for fold, count, label in self._fits
         ]
 
-    def leaderboard(self, outcomes: Iterator[Outcome]) -> Leaderboard:
-        """Takes as many outcomes as it has tasks."""
-        rows, samples = [], dict[str, FeatureMatrix]()
-        with Progress("Scoring", len(self._candidates)) as progress:
-            for candidate in self._candidates:
-                progress.advance(0, f"Scoring {candidate.method.name}")
-                rows.append(self._row(candidate, outcomes, samples))
-                progress.advance()
+    def scoring_tasks(self, fits: Iterable[Outcome], batch: int | None = None) -> list[Task]:
+        """From the outcomes of `tasks`. Each scores one split of `batch` methods, or of all."""
+        trials = [own for own in self._trials(fits).values() if not isinstance(own, str)]
+        batch = batch or max(len(trials), 1)
+        return [
+            Task(
+                f"Scoring {label}",
+                judge_samples,
+                (fold.bare(), [own[i].samples for own in trials[first : first + batch]]),
+            )
+            for i, (fold, _, label) in enumerate(self._fits)
+            for first in range(0, len(trials), batch)
+        ]
+
+    def leaderboard(self, fits: Iterable[Outcome], scored: Sequence[Outcome]) -> Leaderboard:
+        """From the outcomes of `tasks` and of `scoring_tasks`."""
+        if errors := [outcome.error for outcome in scored if outcome.error is not None]:
+            raise RuntimeError(f"the real data could not be scored: {errors[0]}")
+        trials = self._trials(fits)
+        fitted = [name for name, own in trials.items() if not isinstance(own, str)]
+        by_split = [judgement for outcome in scored for judgement in outcome.value]
+        judgements = {name: by_split[i :: len(fitted)] for i, name in enumerate(fitted)}
+        rows = [
+            self._row(candidate, trials.get(candidate.method.name, []), judgements.get(candidate.method.name, []))
+            for candidate in self._candidates
+        ]
         rows = ranking.ranked(rows)
         best, headline, verdict = ranking.verdict(rows)
         if cut := [row["name"] for row in rows if row["hit_time_limit"]]:
             verdict.append(f"The time limit cut the fit of {', '.join(cut)} short; with more time, scores may improve.")
-        scored = [row for row in rows if row["name"] in samples]
-        pictured = ([row for row in scored if row["status"] != "control"] or scored)[:_PICTURED]
+        with_scores = [row for row in rows if row["scores"]]
+        pictured = ([row for row in with_scores if row["status"] != "control"] or with_scores)[:_PICTURED]
+        shown = -1 if self.schema.is_series else 0  # the fit on all of a series
+        samples = {row["name"]: as_frame(trials[row["name"]][shown].samples[0]) for row in pictured}
         return Leaderboard(
             new_record(
                 "comparison",
@@ -209,32 +398,31 @@ class Comparison:
                 headline=headline,
                 verdict=verdict,
                 methods=rows,
-                reference=scored[0]["reference"] if scored else {},
-                pictures=profile(
-                    self._whole.scorer.featurizer, {row["name"]: samples[row["name"]] for row in pictured}
-                ),
+                reference=with_scores[0]["reference"] if with_scores else {},
+                pictures=profile(self._featurizer, {name: self._featurizer.view(x) for name, x in samples.items()}),
             )
         )
 
-    @cached_property
-    def _audits(self) -> list[Audit]:
-        """One for each fit that a method gets."""
-        return [Audit(fold.scorer, fold.frame, fold.holdout, QUICK) for fold, _, _ in self._fits]
+    def _trials(self, fits: Iterable[Outcome]) -> dict[str, Any]:
+        """For each method that was run: its trial on each split, or else its first error."""
+        outcomes: Iterator[Outcome] = iter(fits)
+        trials = {}
+        for candidate in filter(_can_run, self._candidates):
+            own = [next(outcomes) for _ in self._fits]
+            errors = [outcome.error for outcome in own if outcome.error is not None]
+            trials[candidate.method.name] = errors[0] if errors else [outcome.value for outcome in own]
+        return trials
 
-    def _row(self, candidate: Candidate, outcomes: Iterator[Outcome], samples: dict[str, FeatureMatrix]) -> ranking.Row:
+    def _row(self, candidate: Candidate, trials: list[Trial] | str, judgements: list[Any]) -> ranking.Row:
         method, limit = candidate.method, candidate.time_limit
         if not _can_run(candidate):
             return _empty_row(method, "skipped", f"it {INSTALL_HINT}")
-        own = [next(outcomes) for _ in self._fits]
-        if errors := [outcome.error for outcome in own if outcome.error is not None]:
-            return _empty_row(method, "failed", errors[0])
-        trials = [outcome.value for outcome in own]
-        try:
-            row, samples[method.name] = _scored_row(method, trials, self._folds, self._whole, self._audits)
-        except Exception as error:
-            return _empty_row(method, "failed", f"its output could not be scored: {describe_error(error)}")
+        if isinstance(trials, str):
+            return _empty_row(method, "failed", trials)
+        if errors := [judgement for judgement in judgements if isinstance(judgement, str)]:
+            return _empty_row(method, "failed", f"its output could not be scored: {errors[0]}")
         was_cut = candidate.is_ours and limit is not None and any(trial.fit_seconds >= 0.95 * limit for trial in trials)
-        return row | {
+        return _scored_row(method, trials, judgements, len(self._folds)) | {
             "hit_time_limit": was_cut,
             "machines": list({repr(t.machine): t.machine for t in trials}.values()),
         }
@@ -257,54 +445,46 @@ def _empty_row(method: Method, status: str, reason: str | None) -> ranking.Row:
     }
 
 
-def _scored_row(
-    method: Method, trials: list[Trial], folds: list[Fold], whole: Fold, audits: list[Audit]
-) -> tuple[ranking.Row, FeatureMatrix]:
-    """The method's row, and a sample to draw."""
-    by_split, findings, verdicts = [], [], []
-    for trial, fold, audit in zip(trials, folds, audits, strict=False):
-        scorer, frame = fold.scorer, as_frame(trial.samples[0])
-        fake = scorer.featurizer.view(frame)
-        scores = scorer.score(fake, scorer.measures.strict() + scorer.measures.of_distributions())
-        findings += list({finding.code: finding for finding in find_faults(scorer, fake, scores)}.values())
-        verdicts.append(audit.judge(frame, fake, scores))
-        by_split.append({"rank_error": Score(ranking.rank_error(scores), np.nan), **scores, **verdicts[-1].scores})
-
-    # PoR compares whole series, so it comes from the fit on all the data; and so do the costs that a user would meet.
-    featurizer, timed = whole.scorer.featurizer, trials[len(folds) :] or trials
-    frames = [as_frame(sample) for sample in timed[0].samples]
-    by_split[0] |= whole.scorer.score(featurizer.view(*frames), whole.scorer.measures.of_whole_series())
-    costs = {
-        "fit_seconds": float(np.mean([trial.fit_seconds for trial in timed])),
-        "sample_seconds": float(np.mean([trial.sample_seconds for trial in timed])),
-        "peak_mb": max(trial.peak_mb for trial in timed),
-    }
+def _scored_row(method: Method, trials: list[Trial], judgements: list[Judgement], splits: int) -> ranking.Row:
+    """After the splits' trials and judgements, a series has those of the fit on all of it."""
     row = _empty_row(method, "control" if method.control else "ok", None)
-    for name in by_split[0]:
-        found = pd.DataFrame([scores[name] for scores in by_split if name in scores])
+    for name in dict.fromkeys(name for judgement in judgements for name in judgement.scores):
+        found = pd.DataFrame([judgement.scores[name] for judgement in judgements if name in judgement.scores])
         row["repeats"][name] = [number(value) for value in found["value"]]
         row["scores"][name], row["spread"][name] = number(found["value"].mean()), number(found["value"].std())
         row["reference"][name] = number(found["reference"].mean())
         if found["note"][0]:
             row["notes"][name] = found["note"][0]
-    row["scores"] |= costs
-    votes = Counter(finding.code for finding in findings)
-    row["findings"] = list(
-        {code: [code, text] for code, text in reversed(findings) if 2 * votes[code] >= len(folds)}.values()
-    )[::-1]
-    sample, known = featurizer.view(frames[0]), {code for code, _ in row["findings"]}
-    privacy_checks = over_splits(verdicts)
-    if featurizer.is_series:
-        # A replay may show only in the whole series, which is also what a user would share.
-        in_whole = {c.name: c for c in audits[-1].find_copies(frames[0], sample, {}) if c.status == "failed"}
-        privacy_checks = list(({check.name: check for check in privacy_checks} | in_whole).values())
-        row["findings"] += [
-            list(f) for f in find_long_run_faults(whole.scorer, sample, by_split[0]) if f.code not in known
-        ]
-    # The samples are not kept, so their row numbers would be of no use.
-    privacy = PrivacyVerdict([check._replace(rows=()) for check in privacy_checks], {})
+    timed = trials[splits:] or trials  # the costs that a user would meet
+    row["scores"] |= {
+        "fit_seconds": float(np.mean([trial.fit_seconds for trial in timed])),
+        "sample_seconds": float(np.mean([trial.sample_seconds for trial in timed])),
+        "peak_mb": max(trial.peak_mb for trial in timed),
+    }
+    privacy = _privacy_over(judgements, splits)
+    quality = _quality_over([judgement.quality for judgement in judgements if judgement.quality is not None])
+    row["findings"] = [list(finding) for finding in privacy.findings + quality.findings]
+    row["quality"], row["doubt"] = quality.status, quality.doubt
     row["privacy"], row["copies"] = privacy.to_record(), privacy.status == "failed"
-    row["findings"][:0] = [list(finding) for finding in privacy.findings]
     if row["copies"] and not method.control:
         row["status"] = "copies"
-    return row, sample
+    return row
+
+
+def _quality_over(verdicts: list[QualityVerdict]) -> QualityVerdict:
+    """The kinds of fault that at least half the verdicts have, in the words of the first that has each."""
+    votes = Counter(code for verdict in verdicts for code in {finding.code for finding in verdict.findings})
+    findings: list[Finding] = []
+    for verdict in verdicts:
+        known = {finding.code for finding in findings}
+        findings += [f for f in verdict.findings if f.code not in known and 2 * votes[f.code] >= len(verdicts)]
+    doubts = [verdict.doubt for verdict in verdicts if verdict.doubt]
+    return QualityVerdict(findings, doubts[0] if 2 * len(doubts) >= len(verdicts) else "")
+
+
+def _privacy_over(judgements: list[Judgement], splits: int) -> PrivacyVerdict:
+    checks = {check.name: check for check in over_splits([judgement.privacy for judgement in judgements[:splits]])}
+    for whole in judgements[splits:]:
+        checks |= {check.name: check for check in whole.privacy.checks if check.status == "failed"}
+    # The samples are not kept, so their row numbers would be of no use.
+    return PrivacyVerdict([check._replace(rows=()) for check in checks.values()], {})

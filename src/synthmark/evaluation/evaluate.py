@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.evaluation.features import FeatureMatrix, Featurizer
-from synthmark.evaluation.findings import Finding, find_faults
+from synthmark.evaluation.findings import Evidence, Finding, QualityVerdict, judge_quality
 from synthmark.evaluation.pages import tables
 from synthmark.evaluation.privacy import Audit, PrivacyVerdict
 from synthmark.evaluation.profiles import plain, profile
@@ -18,15 +18,14 @@ from synthmark.io.limits import EVALUATE_BYTES
 from synthmark.runtime.memory import require_memory
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, seed_from
-from synthmark.schema.columns import Column, Role
+from synthmark.schema.columns import Role
 from synthmark.schema.holdout import find_held_out
 from synthmark.schema.inference import prepare
 from synthmark.schema.layout import Names, find_column
 from synthmark.schema.schema import Schema, as_frame
 
+# A detector that tells the holdout from the real data this well has little left to say of synthetic data.
 _DISTINCT_HOLDOUT = 0.75
-# A column counts as constant if too few subjects deviate. Fresh real data may have this many times their rows.
-_RARE_VALUES = 6
 
 
 class Evaluation(Result):
@@ -42,7 +41,8 @@ class Evaluation(Result):
         """False on any finding, of quality or privacy; else None if either was not assessed; else True."""
         if self.findings:
             return False
-        return True if self.privacy == tables.quality_of(self.record) == "passed" else None
+        quality = self.record.get("quality") or tables.quality_of(self.record)  # earlier versions saved none
+        return True if self.privacy == quality == "passed" else None
 
     @property
     def privacy_checks(self) -> pd.DataFrame:
@@ -158,14 +158,14 @@ def evaluate(
         scorer.forget_halves()
         privacy = Audit(scorer, frame, others.get("holdout")).judge(others["synthetic"], fake, scores)
         progress.advance()
-    faults = find_faults(scorer, fake, scores) + _constants_changed(featurizer, frame, others["synthetic"])
-    findings = privacy.findings + faults
+    quality = judge_quality(Evidence(scorer, fake, scores, (frame, others["synthetic"])))
+    findings = privacy.findings + quality.findings
     scorer.forget_halves()
     pictures = profile(featurizer, {"synthetic": fake})
     for side, points in measures.maps:
         if side is fake:
             pictures["tsne"] = {"sides": dict(zip(("real", "synthetic"), map(plain, points), strict=True))}
-    headline, caveats = _headline(faults, privacy, scores, scorer)
+    headline, caveats = _headline(quality, privacy, scores["detector_auc"], has_holdout=holdout is not None)
     return Evaluation(
         new_record(
             "evaluation",
@@ -175,6 +175,7 @@ def evaluate(
             headline=headline,
             verdict=[finding.text for finding in findings] + privacy.caveats + caveats,
             findings=[list(finding) for finding in findings],
+            quality=quality.status,
             privacy=privacy.to_record(),
             scores={name: _score_record(score) for name, score in (scores | privacy.scores).items()},
             pictures=pictures,
@@ -220,53 +221,27 @@ def _view(featurizer: Featurizer, frame: pd.DataFrame, label: str) -> FeatureMat
     return view
 
 
-def _constants_changed(featurizer: Featurizer, real: pd.DataFrame, synthetic: pd.DataFrame) -> list[Finding]:
-    """The scores leave constant and empty columns out, so they get this one check."""
-    constants = [c for c in featurizer.schema.columns if c.role not in ("identifier", "drop") and not c.varies]
-    allowance = _RARE_VALUES * max(len(synthetic) / len(real), 1)
-    changed = [
-        repr(column.name)
-        for column in constants
-        if _deviations(column, synthetic[column.name]) > allowance * _deviations(column, real[column.name])
-    ]
-    if not changed:
-        return []
-    return [
-        Finding("constant", f"Columns that are constant or empty in the real data have changed: {', '.join(changed)}.")
-    ]
-
-
-def _deviations(column: Column, values: pd.Series) -> int:
-    """The rows that do not have a constant column's value."""
-    if column.missing:
-        return int(column.plain(values).notna().sum())
-    try:
-        return int(np.count_nonzero(column.encode(values) != column.low))
-    except (TypeError, ValueError):  # such as text in place of a number
-        return len(values)
-
-
 def _headline(
-    faults: list[Finding], privacy: PrivacyVerdict, scores: dict[str, Score], scorer: Scorer
+    quality: QualityVerdict, privacy: PrivacyVerdict, detector: Score, *, has_holdout: bool
 ) -> tuple[str, list[str]]:
     """One sentence on quality and one on privacy, and what to bear in mind about the detector."""
-    detector, caveats = scores["detector_auc"], []
-    blind = detector.reference > _DISTINCT_HOLDOUT and scorer.holdout is not None
-    if blind:
+    caveats, faults = [], len(quality.findings)
+    if has_holdout and detector.reference > _DISTINCT_HOLDOUT:
         caveats.append(
-            f"A detector tells the holdout from the real data too (AUC {detector.reference:.2f}), so its verdict means "
-            "little here. Hold out random rows, blocks or entities, not one stretch."
+            f"A detector tells the holdout from the real data too (AUC {detector.reference:.2f}), so scores against "
+            "the holdout mean little. The verdict on quality does not rest on them."
         )
+    elif quality.status == "passed" and np.isfinite(detector.value):
+        caveats.append(f"A detector gets an AUC of {detector.value:.2f}, where 0.5 is chance.")
     if faults:
-        quality = f"The synthetic data has {len(faults)} {'fault' if len(faults) == 1 else 'faults'} of quality."
-    elif np.isnan(detector.value):
-        quality = "There is too little data for a verdict on quality."
-        caveats.insert(0, detector.note)
+        on_quality = f"The synthetic data has {faults} {'fault' if faults == 1 else 'faults'} of quality."
+    elif quality.doubt:
+        on_quality = "Quality was not assessed."
+        caveats.insert(0, quality.doubt)
+    elif privacy.status == "failed":
+        on_quality = "No fault of quality was found."
     else:
-        is_leaking = privacy.status == "failed"
-        quality = "No fault of quality was found." if is_leaking else "The synthetic data passes on quality."
-        if not blind:
-            caveats.append(f"A detector gets an AUC of {detector.value:.2f}, where 0.5 is chance.")
+        on_quality = "The synthetic data passes on quality."
     if privacy.status == "failed":
-        return f"Privacy failed. {quality}", caveats
-    return f"{quality} Privacy {'passed' if privacy.status == 'passed' else 'was not assessed'}.", caveats
+        return f"Privacy failed. {on_quality}", caveats
+    return f"{on_quality} Privacy {'passed' if privacy.status == 'passed' else 'was not assessed'}.", caveats

@@ -10,16 +10,22 @@ import pandas as pd
 
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import standard_deviation
+from synthmark.metrics import trends
 from synthmark.metrics.columns import present
 from synthmark.schema import splits
 from synthmark.schema.clock import DAY, calendar_parts, row_times
 from synthmark.schema.columns import Column
+from synthmark.schema.holdout import is_long_series
 from synthmark.schema.keys.subjects import Subjects
 from synthmark.schema.rules.relations import offset, related_times
 from synthmark.schema.schema import Dataset
 
 _ONE_HOT_LEVELS = 16
 _CYCLES = {"hour": DAY, "weekday": 7 * DAY, "season": 365 * DAY}
+PHASES = {"hour": 24, "weekday": 7, "season": 12}  # the bins of each cycle's profile
+_CYCLES_SEEN = 3  # a cycle that the data covers less often would only tell which stretch a window is from
+# Standard errors come from the spread between so many blocks: stretches of a long series, or else sets of subjects.
+_SERIES_BLOCKS, _SUBJECT_BLOCKS = 12, 40
 
 
 class Feature(NamedTuple):
@@ -80,6 +86,7 @@ class Featurizer:
     def __init__(self, real: Dataset) -> None:
         self.schema = real.schema
         self.is_series = real.schema.layout.kind == "series"
+        self.is_long_series = is_long_series(real)
         self.window = splits.window_length(real.lengths) if self.is_series else 1
         self._starts = related_times(real.values, real.schema.modelled)
         derived = self._derive(real.values)
@@ -87,10 +94,9 @@ class Featurizer:
         self.features = [derived[i][0] for i in self._kept]
         self.categorical = [feature.is_category for feature in self.features]
         self.numeric = [j for j, feature in enumerate(self.features) if not feature.is_category]
-        # A cycle that the data hardly covers would only tell a detector which stretch a window is from.
         clock, span = real.schema.time_column, 0.0 if real.stamps is None else np.ptp(real.stamps)
-        dated = clock is not None and clock.role == "time" and not clock.is_duration
-        self._cycles = [part for part, seconds in _CYCLES.items() if dated and span >= 3 * seconds]
+        self.is_dated = clock is not None and clock.role == "time" and not clock.is_duration
+        self.cycles = [part for part, seconds in _CYCLES.items() if self.is_dated and span >= _CYCLES_SEEN * seconds]
         self.real = self._view(real)
 
     def view(self, *frames: pd.DataFrame) -> FeatureMatrix:
@@ -109,9 +115,9 @@ class Featurizer:
     def _view(self, data: Dataset) -> FeatureMatrix:
         derived, n = self._derive(data.values), len(data.values)
         calendar, clock, column = np.empty((n, 0)), self.schema.clock, self.schema.time_column
-        if self._cycles and clock and column and data.stamps is not None:
+        if self.cycles and clock and column and data.stamps is not None:
             parts = calendar_parts(column, row_times(clock, data.stamps, data.lengths))
-            calendar = np.column_stack([parts[cycle] for cycle in self._cycles])
+            calendar = np.column_stack([parts[cycle] for cycle in self.cycles])
         if len(self.features) == data.values.shape[1] and all(feature.is_plain for feature in self.features):
             values = data.values
         else:
@@ -179,10 +185,77 @@ class Featurizer:
     def split(self, view: FeatureMatrix, share: float, rng: np.random.Generator) -> tuple[FeatureMatrix, FeatureMatrix]:
         """The rest, and a held-out share: of subjects, or of whole blocks or entities."""
         if not self.is_series:
-            subjects, distinct = pd.factorize(view.subjects)
-            held = splits.hold_out(len(distinct), share, rng)[subjects]
+            held = splits.hold_out(view.subjects, share, rng)
             return view.take(~held), view.take(held)
         blocks = splits.cut_into_blocks(view.lengths, 2 * self.window)
-        held = splits.hold_out(len(blocks), share, rng)
+        owners = (
+            view.subjects[np.cumsum(blocks) - blocks] if self.schema.entities_are_subjects else np.arange(len(blocks))
+        )
+        held = splits.hold_out(owners, share, rng)
         rest, part = (view.take(np.repeat(side, blocks), blocks[side]) for side in (~held, held))
         return rest, part
+
+    def halves_in_time(self, view: FeatureMatrix) -> tuple[FeatureMatrix, FeatureMatrix]:
+        """The first half of each run, and the second."""
+        is_late = trends.stretch_of_row(view.lengths, 2) == 1
+        late = view.lengths // 2
+        return view.take(~is_late, view.lengths - late), view.take(is_late, late[late > 0])
+
+    def units(self, view: FeatureMatrix) -> np.ndarray:
+        """Numbers what can be taken as independent: subjects, entities, or else a long series' windows."""
+        if self.is_long_series:
+            return np.arange(len(view)) // self.window
+        return splits.piece_of_row(view.lengths) if self.is_series else view.subjects
+
+    def independent_units(self, view: FeatureMatrix) -> int:
+        return len(pd.unique(self.units(view)))
+
+    def blocks(self, view: FeatureMatrix) -> np.ndarray:
+        """Each row's block. Blocks hardly depend on each other, so the spread between them gives standard errors."""
+        if self.is_long_series or (self.is_series and len(view.lengths) < splits.MANY_ENTITIES):
+            return np.arange(len(view)) * _SERIES_BLOCKS // len(view)
+        units, distinct = pd.factorize(view.subjects if self.schema.entities_are_subjects else self.units(view))
+        return np.random.default_rng(0).permutation(len(distinct))[units] % _SUBJECT_BLOCKS
+
+    def wanders(self, feature: int) -> bool:
+        """Whether the real column moves like a price."""
+        return feature in self._wandering
+
+    @cached_property
+    def _wandering(self) -> set[int]:
+        numbers = self.numeric if self.is_series else []
+        return {j for j in numbers if trends.wanders(self.real.values[:, j], self.real.lengths)}
+
+    @cached_property
+    def unbounded(self) -> set[int]:
+        """The features that may leave their real range, since they wander or trend over time.
+
+        Curves that each start afresh, as a battery's do, all run the same way and yet keep their range.
+        """
+        numbers = self.numeric if self.is_long_series or (self.is_series and self.is_dated) else []
+        return self._wandering | {j for j in numbers if trends.trends(self.real.values[:, j], self.real.lengths)}
+
+    def scaled(self, feature: int, *views: FeatureMatrix) -> list[Floats]:
+        """Each side's column, in real standard deviations. What grows by factors, as a price does, is in logarithms."""
+        columns = [view.values[:, feature] for view in views]
+        if self.categorical[feature]:
+            return columns
+        real, unit = self.real.values[:, feature], self.spread(feature)
+        if feature in self.unbounded and not any((x <= 0).any() for x in (real, *columns)):
+            columns, unit = [np.log(x) for x in columns], float(np.nanstd(np.log(real)))
+        return [x / unit for x in columns]
+
+    def phases(self, view: FeatureMatrix, cycle: str) -> np.ndarray:
+        """Each row's hour, weekday or twelfth of the year."""
+        part = np.nan_to_num(view.calendar[:, self.cycles.index(cycle)])
+        # Two days are added so that the first of each month falls in its own twelfth.
+        return ((part + 2) * PHASES[cycle] // 365.25 if cycle == "season" else part).astype(np.intp) % PHASES[cycle]
+
+    @cached_property
+    def periods(self) -> list[int]:
+        """The rows in a typical day, week and year of the real series, where it covers those."""
+        found = []
+        for cycle in self.cycles:
+            starts = np.flatnonzero(np.diff(self.phases(self.real, cycle)) < 0)
+            found += [int(np.median(np.diff(starts)))] if len(starts) > 1 else []
+        return found

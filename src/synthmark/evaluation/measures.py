@@ -1,17 +1,19 @@
 """The scores as `evaluate` takes them: each from two views, with its subsample and its kind of reference."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from synthmark import metrics
+from synthmark.evaluation import limits
 from synthmark.evaluation.entities import summarise_entities
-from synthmark.evaluation.features import FeatureMatrix, Featurizer
+from synthmark.evaluation.features import PHASES, FeatureMatrix, Featurizer
 from synthmark.evaluation.validity import Rules
 from synthmark.kernels.checks import Floats
-from synthmark.metrics import columns, copies
+from synthmark.metrics import columns, copies, forecasting, learners, trends
 from synthmark.metrics.applicability import NotApplicable, mean_of, require
 from synthmark.schema import splits
 from synthmark.schema.gaps import interpolate
@@ -23,9 +25,10 @@ CLOUD_POINTS, TRANSPORT_POINTS, MAP_POINTS, LSTM_WINDOWS = 2000, 500, 1000, 4000
 TRAINING_ROWS = 50_000
 PAIRED_RUNS = 400
 CLASSES_OF_A_NUMBER = 10
+FORECAST_TEST_SHARE = 1 / 3  # without a holdout, forecasters are tested on this last part of each real run
 
 # Which real data a score is held against, and how real data is split for its reference. See scoring.py.
-Basis = Literal["training", "unseen", "test", "most", "whole", "draws", "symmetry"]
+Basis = Literal["training", "unseen", "test", "most", "whole", "draws", "symmetry", "ratio"]
 
 
 class Measure(NamedTuple):
@@ -42,6 +45,8 @@ class Measures:
         self.featurizer, self.holdout, self.target, self.seed = featurizer, holdout, target, seed
         self.rules = Rules(featurizer.real, featurizer.schema)
         self.maps: list[tuple[FeatureMatrix, list[Floats]]] = []
+        self._detections: list[tuple[FeatureMatrix, FeatureMatrix, learners.Detection]] = []
+        self._forecasts: tuple[FeatureMatrix, dict[int, float]] | None = None
         self._copy_sample = COPY_WINDOWS if featurizer.is_series else COPY_ROWS
         self._detector_sample = DETECTOR_WINDOWS if featurizer.is_series else DETECTOR_ROWS
 
@@ -51,8 +56,8 @@ class Measures:
             Measure(("detector_auc",), self._detector, "unseen", self._detector_sample),
             Measure(("copy_share", "exact_copy_share"), self._copies, "most", self._copy_sample),
             Measure(("nearer_to_training",), self._nearer, "symmetry", self._copy_sample),
-            Measure(("shape_error",), lambda a, b: metrics.shape_error(a.values, b.values, kinds)),
-            Measure(("trend_error",), lambda a, b: metrics.trend_error(a.values, b.values, kinds)),
+            Measure(("shape_error",), lambda a, b: metrics.shape_error(a.values, b.values, kinds), "unseen"),
+            Measure(("trend_error",), lambda a, b: metrics.trend_error(a.values, b.values, kinds), "unseen"),
             Measure(("validity",), self._validity, "most"),
         ]
         if self.target is not None:
@@ -62,8 +67,13 @@ class Measures:
                 Measure(
                     ("autocorrelation_error",),
                     partial(self._of_runs, partial(metrics.autocorrelation_error, lags=window)),
+                    "unseen",
                 ),
-                Measure(("cross_correlation_error",), partial(self._of_runs, metrics.cross_correlation_error)),
+                Measure(
+                    ("cross_correlation_error",), partial(self._of_runs, metrics.cross_correlation_error), "unseen"
+                ),
+                Measure(("profile_error",), self._profile_error, "unseen"),
+                Measure(("forecast_error",), self._forecast_error, "ratio"),
             ]
         return found
 
@@ -115,25 +125,116 @@ class Measures:
         return self.featurizer.items(a, count, self.seed)[:], self.featurizer.items(b, count, self.seed + 1)[:]
 
     def _detector(self, a: FeatureMatrix, b: FeatureMatrix) -> float:
-        featurizer, rng = self.featurizer, np.random.default_rng(self.seed)
-        if not featurizer.is_series:
-            first, second = (side.values[splits.at_most(len(side), DETECTOR_ROWS, rng)] for side in (a, b))
-            return metrics.detector_auc(first, second, featurizer.categorical, seed=self.seed)
-        (first, first_groups), (second, second_groups) = (self._detector_windows(side, rng) for side in (a, b))
-        kinds = featurizer.categorical * featurizer.window
-        return metrics.detector_auc(first, second, kinds, groups=(first_groups, second_groups), seed=self.seed)
+        auc = self.detect(a, b).auc
+        faces_training = self.holdout is None and a is self.featurizer.real
+        if faces_training and not self.featurizer.is_series:
+            (first, _), (second, _) = self._detector_inputs(a, b)
+            return learners.corrected_for_training(auc, first, second, self.featurizer.categorical, self.seed)
+        return auc
 
-    def _detector_windows(self, side: FeatureMatrix, rng: np.random.Generator) -> tuple[Floats, np.ndarray]:
-        """Each window's values, their differences and its place in the calendar; and its block."""
-        blocks = splits.cut_into_blocks(side.lengths, 2 * self.featurizer.window)
-        starts = splits.sample_window_starts(blocks, self.featurizer.window, DETECTOR_WINDOWS, rng)
-        require(len(starts), f"it needs runs of {self.featurizer.window} steps")
-        windows = side.values[starts[:, None] + np.arange(self.featurizer.window)]
-        # In millionths of the spread: the last bits of a difference only tell how its values were written down.
-        unit = 1e-6 * np.array([self.featurizer.spread(j) for j in self.featurizer.numeric])
-        differences = np.round(np.diff(windows[:, :, self.featurizer.numeric], axis=1) / unit)
+    def detect(self, a: FeatureMatrix, b: FeatureMatrix) -> learners.Detection:
+        """Trains the detector. The last result is kept, since a finding asks for it again."""
+        for first, second, detection in self._detections:
+            if first is a and second is b:
+                return detection
+        featurizer = self.featurizer
+        require(featurizer.features, "no column varies")
+        (real, real_groups), (fake, fake_groups) = self._detector_inputs(a, b)
+        kinds = featurizer.categorical * featurizer.window
+        is_grouped = featurizer.is_series or len(np.unique(real_groups)) < len(real_groups)
+        groups = (real_groups, fake_groups) if is_grouped else None
+        detection = learners.detect(real, fake, kinds, groups=groups, seed=self.seed)
+        if a is featurizer.real or (a is self.holdout and b is not featurizer.real):
+            self._detections = [(a, b, detection)]
+        return detection
+
+    @cached_property
+    def auc_within_real(self) -> float:
+        """What the detector makes of two halves of the real data: the early and the late one, in a long series."""
+        featurizer, real = self.featurizer, self.featurizer.real
+        rng = np.random.default_rng(self.seed)
+        halves = featurizer.halves_in_time(real) if featurizer.is_long_series else featurizer.split(real, 0.5, rng)
+        try:
+            return self.detect(*halves).auc
+        except NotApplicable:
+            return np.nan
+
+    def weights_by_feature(self, detection: learners.Detection) -> Floats:
+        """How much each feature tells the detector, over all the steps of a window."""
+        featurizer, width = self.featurizer, len(self.featurizer.features)
+        steps = featurizer.window
+        owners = np.r_[np.tile(np.arange(width), steps), np.tile(featurizer.numeric, steps - 1)].astype(int)
+        return np.bincount(owners, detection.weights()[: len(owners)], width).astype(float)
+
+    def _detector_inputs(self, a: FeatureMatrix, b: FeatureMatrix) -> list[tuple[Floats, np.ndarray]]:
+        """For each side, its rows or windows, and the subject or block of each."""
+        rng = np.random.default_rng(self.seed)
+        if self.featurizer.is_series:
+            # Blocks of whole cycles where there is room. Else what one fold lacks of a cycle, the others have too
+            # much of, and the detector learns the reverse of the truth.
+            shortest, room = 2 * self.featurizer.window, min(len(a), len(b)) // learners.FOLDS
+            cycles = [-(-shortest // period) * period for period in self.featurizer.periods[:1]]
+            size = next((size for size in cycles if size <= room), shortest)
+            return [self._detector_windows(side, size, rng) for side in (a, b)]
+        rows = [splits.at_most(len(side), DETECTOR_ROWS, rng) for side in (a, b)]
+        return [(side.values[chosen], side.subjects[chosen]) for side, chosen in zip((a, b), rows, strict=True)]
+
+    def _detector_windows(self, side: FeatureMatrix, size: int, rng: np.random.Generator) -> tuple[Floats, np.ndarray]:
+        """Each window's values, their differences and its time in the calendar; and its block."""
+        featurizer, numeric = self.featurizer, self.featurizer.numeric
+        blocks = splits.cut_into_blocks(side.lengths, size)
+        starts = splits.sample_window_starts(blocks, featurizer.window, DETECTOR_WINDOWS, rng)
+        require(len(starts), f"it needs runs of {featurizer.window} steps")
+        windows = side.values[starts[:, None] + np.arange(featurizer.window)]
+        # In millionths of a standard deviation: the last bits only tell how the values were written down.
+        unit = 1e-6 * np.array([featurizer.spread(j) for j in numeric])
+        numbers = windows[:, :, numeric]
+        differences = np.round(np.diff(numbers, axis=1) / unit)
+        if featurizer.is_long_series:
+            # A level tells which weeks a window is from, however lifelike it is. Other checks judge the levels.
+            windows[:, :, numeric] = np.round((numbers - np.fmin.reduce(numbers, axis=1, keepdims=True)) / unit)
         parts = [part.reshape(len(starts), -1) for part in (windows, differences)]
         return np.hstack([*parts, side.calendar[starts]]), splits.piece_of_row(blocks)[starts]
+
+    def profile_gaps(self, cycle: str, a: FeatureMatrix, b: FeatureMatrix) -> list[trends.ProfileGap]:
+        """For each feature, in real standard deviations. A category's profile is that of its commonest label."""
+        featurizer, gaps = self.featurizer, []
+        calendars = [(featurizer.phases(side, cycle), side.lengths, featurizer.blocks(side)) for side in (a, b)]
+        for j, is_category in enumerate(featurizer.categorical):
+            sides = featurizer.scaled(j, a, b)
+            if is_category:
+                labels = columns.present(featurizer.real.values[:, j]).astype(int)
+                commonest = np.bincount(labels, minlength=1).argmax()
+                sides = [2.0 * (x == commonest) for x in sides]  # an even split has a standard deviation of 1
+            profiles = [
+                trends.cycle_profile(x, *calendar, PHASES[cycle]) for x, calendar in zip(sides, calendars, strict=True)
+            ]
+            gaps.append(trends.profile_gap(*profiles))
+        return gaps
+
+    def _profile_error(self, a: FeatureMatrix, b: FeatureMatrix) -> float:
+        gaps = [gap for cycle in self.featurizer.cycles for gap in self.profile_gaps(cycle, a, b)]
+        return mean_of([gap.difference for gap in gaps], "it needs dates that cover a cycle three times")
+
+    def forecast_ratios(self, synthetic: FeatureMatrix) -> dict[int, float]:
+        """By numeric feature: a forecaster's error when trained on `synthetic`, over that when trained on real data."""
+        if self._forecasts is not None and self._forecasts[0] is synthetic:
+            return self._forecasts[1]
+        featurizer, ratios = self.featurizer, {}
+        for j in featurizer.numeric:
+            sides = [featurizer.real, synthetic, featurizer.real if self.holdout is None else self.holdout]
+            real, fake, test = (
+                forecasting.Series(x, side.lengths) for x, side in zip(featurizer.scaled(j, *sides), sides, strict=True)
+            )
+            if self.holdout is None and featurizer.is_long_series:
+                (real, test), (fake, _) = (side.split(FORECAST_TEST_SHARE) for side in (real, fake))
+            with suppress(NotApplicable):
+                ratios[j] = forecasting.forecast_ratio(real, fake, test, featurizer.window, featurizer.periods)
+        self._forecasts = synthetic, ratios
+        return ratios
+
+    def _forecast_error(self, a: FeatureMatrix, b: FeatureMatrix) -> float:
+        return mean_of(self.forecast_ratios(b).values(), "it needs longer runs of a number that varies")
 
     def _copies(self, a: FeatureMatrix, b: FeatureMatrix) -> tuple[float, float]:
         featurizer = self.featurizer
@@ -155,8 +256,10 @@ class Measures:
         return metrics.nearer_to_training(training, holdout, self.featurizer.items(b, self._copy_sample, self.seed)[:])
 
     def _validity(self, a: FeatureMatrix, b: FeatureMatrix) -> float:
-        rules = self.rules if a is self.featurizer.real else Rules(a, self.featurizer.schema)
-        return rules.validity(b)
+        is_invalid = np.zeros(len(b), bool)
+        for rows in limits.breaches(self.featurizer, a, b, with_rules=True).values():
+            is_invalid |= rows
+        return 1 - float(is_invalid.mean())
 
     def _utility(self, test: FeatureMatrix, training: FeatureMatrix) -> float:
         assert self.target is not None

@@ -70,9 +70,13 @@ def verdict(rows: list[Row]) -> tuple[str | None, str, list[str]]:
         and row["scores"]["rank_error"] < best["scores"]["rank_error"] - NEGLIGIBLE
     ]
     faults = [text for _, text in best["findings"]]
-    headline = f"{name} is the best method here" + (
-        ", but it has faults." if faults else ", and no fault was found in it."
-    )
+    if faults:
+        headline = f"{name} is the best method here, but it has faults."
+    elif best.get("doubt"):
+        headline = f"{name} is the best method here, but its quality was not assessed."
+        faults.append(best["doubt"])
+    else:
+        headline = f"{name} is the best method here, and no fault was found in it."
     if tied:
         faults.insert(0, f"It cannot be told apart from {', '.join(tied)} on {len(errors)} split(s).")
     privacy = privacy_of(best)

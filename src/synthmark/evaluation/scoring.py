@@ -54,7 +54,10 @@ class Scorer:
 
     def _reference(self, measure: Measure) -> tuple[list[float], str]:
         if measure.basis == "symmetry":
-            return [np.nan if self.holdout is None else 0.5], ""
+            # An honest generator is nearer to its own stretch of a long series than to another.
+            return [np.nan if self.holdout is None or self.featurizer.is_long_series else 0.5], ""
+        if measure.basis == "ratio":
+            return [1.0], ""
         if measure.names not in self._references:
             self._references[measure.names] = _attempt(measure, *self._reference_sides(measure.basis))
         return self._references[measure.names]
@@ -86,10 +89,10 @@ class Scorer:
         if measure.sample and max(len(self.real), len(synthetic)) > measure.sample:
             items = "windows" if self.featurizer.is_series and measure.basis != "test" else "rows"
             notes.append(f"From a random sample of at most {measure.sample:,} {items}.")
-        if measure.basis == "test" and self.holdout is None:
+        if measure.basis in ("test", "ratio") and self.holdout is None:
             notes.append("With no holdout, the generator has seen the test rows.")
         if measure.basis == "unseen" and self.holdout is None:
-            notes.append("With no holdout it faces the training data, which flatters a little.")
+            notes.append("With no holdout it faces the training data.")
         return notes
 
 

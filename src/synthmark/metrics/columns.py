@@ -1,11 +1,12 @@
 """Scores of single columns and of pairs of columns."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import stats
+from scipy.spatial.distance import jensenshannon
 
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import in_units, safe_unit, standard_deviation
@@ -54,9 +55,7 @@ def total_variation(real: ArrayLike, synthetic: ArrayLike) -> float:
 
 def jensen_shannon(real: ArrayLike, synthetic: ArrayLike) -> float:
     """The divergence between two columns of categories, in bits: from 0 to 1."""
-    p, q = frequencies(real, synthetic)
-    middle = (p + q) / 2
-    return float(sum(np.sum(side[side > 0] * np.log2(side[side > 0] / middle[side > 0])) for side in (p, q)) / 2)
+    return float(jensenshannon(*frequencies(real, synthetic), base=2) ** 2)
 
 
 def percentage_variation(real: ArrayLike, synthetic: ArrayLike) -> tuple[float, float]:
@@ -67,12 +66,11 @@ def percentage_variation(real: ArrayLike, synthetic: ArrayLike) -> tuple[float, 
 
 
 def kolmogorov_smirnov(real: ArrayLike, synthetic: ArrayLike) -> float:
-    first, second = np.sort(present(real)), np.sort(present(synthetic))
+    first, second = present(real), present(synthetic)
     if not len(first) or not len(second):
         return 1.0 if len(first) + len(second) else np.nan
-    both = np.concatenate([first, second])
-    gaps = np.searchsorted(first, both, "right") / len(first) - np.searchsorted(second, both, "right") / len(second)
-    return float(np.abs(gaps).max())
+    with np.errstate(divide="ignore"):  # in the p-value of tiny samples, which is not used
+        return float(stats.ks_2samp(first, second, method="asymp").statistic)
 
 
 def shape_errors(real: Floats, synthetic: Floats, categorical: Sequence[bool]) -> Floats:
@@ -86,17 +84,13 @@ def shape_error(real: Floats, synthetic: Floats, categorical: Sequence[bool]) ->
     return 100 * mean_of(shape_errors(real, synthetic, categorical), "no column varies")
 
 
-def binned(x: Floats, real: Floats, is_category: bool, *, quantiles: int = 0) -> np.ndarray:
-    """Codes from 1, with 0 for missing. Numbers go into ten even bins over the real range, or into quantiles."""
+def binned(x: Floats, real: Floats, is_category: bool) -> np.ndarray:
+    """Codes from 1, with 0 for missing. Numbers go into ten even bins over the real range."""
     known = present(real)
     if is_category or not len(known):
         return np.where(np.isnan(x), 0, x + 1 if is_category else 1).astype(np.int64)
-    edges = (
-        np.quantile(known, np.linspace(0, 1, quantiles + 1))
-        if quantiles
-        else np.linspace(known.min(), known.max(), BINS + 1)
-    )
-    return np.where(np.isnan(x), 0, 1 + np.searchsorted(edges[1:-1], x, "left" if quantiles else "right"))
+    edges = np.linspace(known.min(), known.max(), BINS + 1)
+    return np.where(np.isnan(x), 0, 1 + np.searchsorted(edges[1:-1], x, "right"))
 
 
 def _pair_codes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -159,14 +153,3 @@ def _compact_codes(real: Floats, synthetic: Floats, is_category: bool) -> np.nda
     """The binned values of both sides, one after the other, in the smallest type that holds them."""
     codes = binned(np.concatenate([real, synthetic]), real, is_category)
     return codes.astype(np.min_scalar_type(codes.max(initial=0)))
-
-
-def dependence(x: Floats, real: Floats, categorical: Sequence[bool], rng: np.random.Generator) -> Floats:
-    """For each pair of columns, how far it is from independent, beyond what chance gives. From about 0 to 1."""
-    codes = [binned(x[:, j], real[:, j], kind, quantiles=5) for j, kind in enumerate(categorical)]
-    once, twice = rng.permutation(len(x)), rng.permutation(len(x))
-    strengths = []
-    for a, b in combinations(codes, 2):
-        apart = _pair_codes(a, b[once])
-        strengths.append(total_variation(_pair_codes(a, b), apart) - total_variation(_pair_codes(a, b[twice]), apart))
-    return np.array(strengths)

@@ -1,8 +1,11 @@
 """Scores that train boosted trees: the detector, and training on synthetic data to test on real."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
+from sklearn.metrics import roc_auc_score
 
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import in_units, safe_unit
@@ -14,14 +17,32 @@ FOLDS = 3
 MIN_ROWS = 30
 MAX_CLASSES = 30
 _FEATURES_PER_TREE = 100
+# The rows of each fold from which the columns' weights are taken.
+_EXPLAINED_ROWS = 300
+# The control of `corrected_for_training` is taken to be under 0.5 only beyond so many standard errors.
+_CONTROL_ERRORS = 2
+# The control sees only single columns, and a generator follows its training rows' chance links too. On six tables
+# the whole effect was about this many times the control's.
+_CONTROL_FACTOR = 1.25
 
 
 def area_under_curve(is_positive: np.ndarray, scores: Floats) -> float:
-    negatives = np.sort(scores[~is_positive])
-    below = np.searchsorted(negatives, scores[is_positive], "left") + np.searchsorted(
-        negatives, scores[is_positive], "right"
-    )
-    return float(below.mean() / 2 / len(negatives))
+    return float(roc_auc_score(is_positive, scores))
+
+
+class Detection(NamedTuple):
+    """A detector's AUC, and for each fold its model, some rows that it did not see, and which are synthetic."""
+
+    auc: float
+    folds: list[tuple[Any, Floats, np.ndarray]]
+
+    def weights(self) -> Floats:
+        """For each column, how much more it speaks for "synthetic" in synthetic rows than in real ones, by SHAP."""
+        gaps = []
+        for model, rows, is_synthetic in self.folds:
+            shares = model.predict(rows, pred_contrib=True, num_threads=1)[:, :-1]
+            gaps.append(shares[is_synthetic].mean(axis=0) - shares[~is_synthetic].mean(axis=0))
+        return np.mean(gaps, axis=0)
 
 
 def detector_auc(
@@ -37,6 +58,34 @@ def detector_auc(
     `groups` numbers each side's rows by block or entity. A group stays in one fold, on both sides, since
     overlapping windows would otherwise give each other away.
     """
+    return detect(real, synthetic, categorical, groups=groups, seed=seed).auc
+
+
+def corrected_for_training(
+    auc: float, real: Floats, synthetic: Floats, categorical: Sequence[bool], seed: int = 0
+) -> float:
+    """A detector's AUC against the generator's own training rows, raised to about what held-out rows would give.
+
+    Where both sides have the same histograms, what one fold has too much of another lacks, so cross-validation learns
+    the reverse of the truth. A control with every column shuffled measures that, and it is taken out.
+    """
+    rng = np.random.default_rng(seed)
+    control = detector_auc(rng.permuted(real, axis=0), rng.permuted(synthetic, axis=0), categorical, seed=seed)
+    error = np.sqrt((1 / len(real) + 1 / len(synthetic)) / 12)
+    if control > 0.5 - _CONTROL_ERRORS * error:
+        return auc
+    return float(np.fmax(ndtr(ndtri(auc) - _CONTROL_FACTOR * ndtri(max(control, error))), 0.5))
+
+
+def detect(
+    real: Floats,
+    synthetic: Floats,
+    categorical: Sequence[bool] = (),
+    *,
+    groups: tuple[np.ndarray, np.ndarray] | None = None,
+    seed: int = 0,
+) -> Detection:
+    """As `detector_auc`, with what is needed to say which columns tell."""
     require(min(len(real), len(synthetic)) >= MIN_ROWS, f"it needs {MIN_ROWS} rows or windows on each side")
     x, is_synthetic = np.vstack([real, synthetic]), np.arange(len(real) + len(synthetic)) >= len(real)
     require(x.shape[1], "no column varies")
@@ -63,11 +112,14 @@ def detector_auc(
     )
     parts = [everything.subset(np.flatnonzero(folds != fold), options).construct() for fold in range(FOLDS)]
 
-    def area(fold: int) -> float:
-        model, tested = boosting.train(options, parts[fold], 60 if wide else 100), folds == fold
-        return area_under_curve(is_synthetic[tested], model.predict(x[tested], num_threads=1))
+    def test(fold: int) -> tuple[float, tuple[Any, Floats, np.ndarray]]:
+        model, tested = boosting.train(options, parts[fold], 60 if wide else 100), np.flatnonzero(folds == fold)
+        area = area_under_curve(is_synthetic[tested], model.predict(x[tested], num_threads=1))
+        kept = tested[np.unique(np.linspace(0, len(tested) - 1, _EXPLAINED_ROWS).astype(int))]  # of both sides
+        return area, (model, x[kept], is_synthetic[kept])
 
-    return float(np.mean(parallel_map(area, range(FOLDS))))
+    areas, tests = zip(*parallel_map(test, range(FOLDS)), strict=True)
+    return Detection(float(np.mean(areas)), list(tests))
 
 
 def _grouped_folds(groups: tuple[np.ndarray, np.ndarray], rng: np.random.Generator) -> np.ndarray:

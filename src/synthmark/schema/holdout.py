@@ -22,20 +22,28 @@ def set_aside(
     return real[~held], real[held]
 
 
-def choose_holdout(data: Dataset, rng: np.random.Generator, share: float = HOLDOUT_SHARE) -> np.ndarray:
+def is_long_series(data: Dataset) -> bool:
+    """Whether it is a series with too few entities to hold some out."""
+    schema = data.schema
+    return schema.is_series and not schema.entities_are_subjects and len(data.lengths) < splits.MANY_ENTITIES
+
+
+def choose_holdout(
+    data: Dataset, rng: np.random.Generator, share: float = HOLDOUT_SHARE, *, from_start: bool = False
+) -> np.ndarray:
     """Marks the frame's rows to set aside: whole subjects or entities, or else the end of each long series.
 
-    A series with holes in it would be fitted across them, so its holdout is one stretch.
+    A series with holes in it would be fitted across them, so its holdout is one stretch: with `from_start`, the first.
     """
     schema = data.schema
-    if schema.is_series and not schema.entities_are_subjects and len(data.lengths) < splits.MANY_ENTITIES:
-        held = np.concatenate([np.arange(length) >= (1 - share) * length for length in data.lengths])
+    if is_long_series(data):
+        ends = [np.arange(length) >= (1 - share) * length for length in data.lengths]
+        held = np.concatenate([end[::-1] if from_start else end for end in ends])
     else:
         by_entity = schema.is_series and not schema.entities_are_subjects
-        groups, distinct = pd.factorize(splits.piece_of_row(data.lengths) if by_entity else data.subjects)
-        held = splits.hold_out(len(distinct), share, rng)[groups]
+        held = splits.hold_out(splits.piece_of_row(data.lengths) if by_entity else data.subjects, share, rng)
     if held.all() or not held.any():
-        raise ValueError("the data has too few subjects to set some aside")
+        raise ValueError("the data has too few subjects to set some aside; leave `subject` out, and rows count")
     marked = np.zeros(len(held), bool)
     marked[data.rows] = held
     return marked

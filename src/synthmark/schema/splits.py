@@ -1,6 +1,7 @@
 """Splits into training and held-out rows that cannot leak, and windows that never cross a seam."""
 
 import numpy as np
+import pandas as pd
 
 WINDOW = 24
 BLOCK = "(block)"  # the column that numbers a split series' blocks
@@ -26,9 +27,11 @@ def cut_into_blocks(lengths: np.ndarray, size: int | None = None) -> np.ndarray:
     return np.concatenate([np.diff(np.linspace(0, n, max(n // size, 1) + 1).astype(int)) for n in lengths])
 
 
-def hold_out(count: int, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Marks a random share of the pieces, and at least one. Alternating pieces would mislead a detector."""
-    return rng.permutation(count) < max(round(count * share), 1)
+def hold_out(groups: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Marks the members of a random share of the groups, and of at least one. Taking turns would mislead a detector."""
+    codes, distinct = pd.factorize(groups)
+    is_held = rng.permutation(len(distinct)) < max(round(len(distinct) * share), 1)
+    return is_held[codes]
 
 
 def window_starts(lengths: np.ndarray, window: int) -> np.ndarray:
