@@ -15,7 +15,7 @@ from synthmark.generators.requests.conditions import Bounds
 from synthmark.kernels.checks import Floats
 from synthmark.schema.rules.arithmetic import Formula
 from synthmark.schema.rules.dependencies import Dependency
-from synthmark.schema.rules.expressions import Name
+from synthmark.schema.rules.expressions import names_in
 from synthmark.schema.rules.keeping import Keeper
 from synthmark.schema.rules.plan import Plan
 from synthmark.schema.rules.rows import Rows
@@ -169,7 +169,5 @@ def _settles_every_row(formula: Formula, target: Hashable, rows: Rows) -> bool:
     """Whether nothing is left to model of the target: no exceptions, and no gaps of its own."""
     if formula.exceptions or not formula.is_complete:
         return False
-    if Name(target) in formula.expressions:
-        return True
-    inner = [name for name in formula.names if name != target and Name(name) not in formula.expressions]
-    return not any(rows.columns[name].missing for name in inner)
+    alone = [names[0] for side in formula.expressions if len(names := names_in(side)) == 1]
+    return target in alone or not any(rows.columns[name].missing for name in set(formula.names) - {target, *alone})

@@ -99,7 +99,7 @@ class Formula(_TwoSided):
         if isinstance(self.right, Call) and self.right.function in SPAN_UNITS and isinstance(self.left, Name):
             later = self.names[1]
             span_unit = SPAN_UNITS[self.right.function] * unit_of(rows.columns[self.left.name])
-            if later in ranked and span_unit <= unit_of(rows.columns[later]):
+            if later in ranked and span_unit == unit_of(rows.columns[later]):
                 ranked.insert(0, ranked.pop(ranked.index(later)))
         return ranked
 

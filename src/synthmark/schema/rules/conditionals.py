@@ -34,10 +34,14 @@ class Conditional(Rule):
         return np.abs(condition - claim) == 1 if self.exactly else condition - claim == 1
 
     def targets(self, rows: Rows) -> list[Hashable]:
-        return names_in(self.claim)[:1]
+        """The claim's column. Where the two go together, the condition's column can give way too."""
+        cause = names_in(self.condition) if self.exactly and self.condition else []
+        return names_in(self.claim)[:1] + (cause[:1] if len(set(cause)) == 1 else [])
 
     def mend(self, rows: Rows, target: Hashable, chosen: np.ndarray, rng: np.random.Generator) -> None:
         """Sets the value that the claim names. Where it names none, a row of the wanted kind gives its own."""
+        if self.condition is not None and target not in names_in(self.claim):
+            return Conditional(self.condition, self.claim, True).mend(rows, target, chosen, rng)
         claim = evaluate(self.claim, rows)
         were_false, were_true = chosen[claim[chosen] == 0], chosen[claim[chosen] == 1]
         x, is_sound = rows.encoded[target], ~self.broken(rows)
@@ -51,3 +55,4 @@ class Conditional(Rule):
                 rows.put(target, were_false, x[hot_deck(is_sound & (claim == 1))[were_false]])
         if len(were_true):
             rows.put(target, were_true, x[hot_deck(is_sound & (claim == 0))[were_true]])
+        return None

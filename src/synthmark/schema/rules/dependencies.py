@@ -68,7 +68,7 @@ class Dependency(Rule):
     def learned(self) -> dict[str, Any]:
         return super().learned() | {"table": self.table, "unlisted": self.unlisted}
 
-    def _entries(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def entries(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's position in the table, or -1, and whether it has its keys."""
         keys, has_keys = self._key_values(rows)
         listed = len(self.table)
@@ -80,7 +80,7 @@ class Dependency(Rule):
 
     def broken(self, rows: Rows) -> np.ndarray:
         """A key that the table lacks breaks no rule."""
-        entries, _ = self._entries(rows)
+        entries, _ = self.entries(rows)
         return (entries >= 0) & ~same(rows.encoded[self.value], self._values_at(entries))
 
     @property
@@ -88,7 +88,7 @@ class Dependency(Rule):
         return self.unlisted <= _MOST_UNLISTED and len(self.key_names) == len(self.keys) and len(self.table) > 0
 
     def unsound(self, rows: Rows) -> np.ndarray:
-        entries, has_keys = self._entries(rows)
+        entries, has_keys = self.entries(rows)
         is_wrong = ~same(rows.encoded[self.value], self._values_at(entries))
         return np.where(entries >= 0, is_wrong, has_keys & self._is_closed)
 
@@ -103,10 +103,10 @@ class Dependency(Rule):
         if target != self.value:  # something else has settled the value, so a key must give way
             self._borrow(rows, target, chosen, ~self.unsound(rows), self.names)
             return
-        entries, _ = self._entries(rows)
+        entries, _ = self.entries(rows)
         if len(new := chosen[entries[chosen] < 0]):
             self._replace_keys(rows, new, entries >= 0)
-            entries, _ = self._entries(rows)
+            entries, _ = self.entries(rows)
         listed = chosen[entries[chosen] >= 0]
         rows.put(target, listed, self._values_at(entries[listed]))
 

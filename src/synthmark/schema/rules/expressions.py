@@ -2,9 +2,10 @@
 
 import keyword
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -38,6 +39,10 @@ class Name:
 
     name: Hashable
 
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return (self.name,)
+
     def __str__(self) -> str:
         return quoted(self.name)
 
@@ -48,6 +53,7 @@ class Constant:
 
     value: Any
     seconds: float | None = None
+    names: ClassVar[tuple[Hashable, ...]] = ()
 
     def __str__(self) -> str:
         return repr(self.value) if isinstance(self.value, str | bool) else number_text(self.value)
@@ -59,6 +65,10 @@ class Call:
 
     function: str
     arguments: tuple["Expression", ...]
+
+    @cached_property
+    def names(self) -> tuple[Hashable, ...]:
+        return tuple(names_in(*self.arguments))
 
     def __str__(self) -> str:
         first, *rest = self.arguments
@@ -117,17 +127,9 @@ def _weighted(weight: float, term: Expression) -> Expression:
     return call("*", weight, term)
 
 
-def walk(expression: Expression) -> Iterator[Expression]:
-    """The expression, and every one inside it."""
-    yield expression
-    if isinstance(expression, Call):
-        for argument in expression.arguments:
-            yield from walk(argument)
-
-
 def names_in(*expressions: Expression) -> list[Hashable]:
     """The columns, as often as they are named."""
-    return [part.name for expression in expressions for part in walk(expression) if isinstance(part, Name)]
+    return [name for expression in expressions for name in expression.names]
 
 
 def evaluate(expression: Expression, rows: Rows) -> Floats:

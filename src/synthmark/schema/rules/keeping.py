@@ -100,7 +100,11 @@ class Keeper:
     def _exceptions(self, rule: Rule) -> np.ndarray:
         """The rows that may go on breaking a rule, at the real rate: those that the method put furthest from it."""
         rows = self._rows
-        candidates = self._rng.permutation(np.flatnonzero(rule.broken(rows)))
+        is_candidate = rule.broken(rows)
+        for other, _ in self._plan.steps:  # such as a bound that even the exceptions to a formula keep
+            if not other.exceptions and set(other.names) <= set(rule.names):
+                is_candidate &= ~other.broken(rows)
+        candidates = self._rng.permutation(np.flatnonzero(is_candidate))
         furthest = candidates[np.argsort(-rule.discrepancy(rows)[candidates], kind="stable")]
         is_excused = np.zeros(len(rows), bool)
         is_excused[furthest[: int(rule.exceptions * len(rows) + self._rng.random())]] = True

@@ -46,12 +46,7 @@ class Plan:
 
     def sources(self, *names: Hashable) -> set[Hashable]:
         """These columns, and all that they are computed from."""
-        found, waiting = set(names), list(names)
-        while waiting:
-            new = self.inputs.get(waiting.pop(), set()) - found
-            found |= new
-            waiting += new
-        return found
+        return sources_of(self.inputs, names)
 
     def _movable(self, rule: Rule) -> list[Hashable]:
         """Its targets. What is constant within a run comes last."""
@@ -63,7 +58,8 @@ class Plan:
         names, constant = self._movable(rule), self._rows.constant
         if not set(rule.names) <= constant:
             names = [name for name in names if name not in constant]
-        return sorted(names, key=lambda name: name in self._on_days and isinstance(rule, Formula))
+        avoided = self._on_days if isinstance(rule, Formula) else self._settled
+        return sorted(names, key=lambda name: name in avoided)
 
     def _assign(self, rule: Rule, names: list[Hashable]) -> Step:
         """The first target that nothing else settles, and that none of the rule's other columns follows from."""
@@ -85,6 +81,16 @@ class Plan:
         """Bounds and grids move only what is not computed. Moving a key would change what it settles."""
         names = [name for name in self._movable(rule) if name not in self._settled]
         return Step(rule, tuple(sorted(names, key=lambda name: (name in self._rows.constant, name in keys))))
+
+
+def sources_of(inputs: Mapping[Hashable, set[Hashable]], names: Collection[Hashable]) -> set[Hashable]:
+    """The named columns, their inputs, the inputs of those, and so on."""
+    found, waiting = set(names), list(names)
+    while waiting:
+        new = inputs.get(waiting.pop(), set()) - found
+        found |= new
+        waiting += new
+    return found
 
 
 def _priority(rule: Rule) -> tuple[int, int]:

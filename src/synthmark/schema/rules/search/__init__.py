@@ -1,31 +1,42 @@
-"""Finds the rules that real rows keep."""
+"""Finds the rules that real rows keep.
+
+Each module proposes rules of one kind from a fixed number of rows, and `Search.accept` checks them on all rows. So the
+cost is linear in rows. Rules that say more come first, and what they imply is not proposed again.
+"""
 
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from synthmark.runtime.threads import single_threaded_blas
 from synthmark.schema.keys.subjects import Subjects
-from synthmark.schema.rules import relations
-from synthmark.schema.rules.arithmetic import Bound, Formula
-from synthmark.schema.rules.dependencies import Dependency
-from synthmark.schema.rules.expressions import Name, weighted_sum
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.rules.rule import Rule
+from synthmark.schema.rules.search import bounds, conditionals, dates, dependencies, formulas, grids
+from synthmark.schema.rules.search.evidence import Search
+
+_FEWEST_ROWS = 10
 
 
 def find_rules(
     rows: Rows, subjects: Subjects, min_subjects: int, clock: Hashable, is_series: bool, declared: Sequence[Rule]
 ) -> list[Rule]:
     """The rules beside the declared ones."""
-    columns = [column for column in rows.columns.values() if column.varies and column.name != clock]
-    if not columns:
+    if len(rows) < _FEWEST_ROWS:
         return []
-    values, names = np.column_stack([rows.encoded[c.name] for c in columns]), [Name(c.name) for c in columns]
-    rules: list[Rule] = [
-        Formula(names[s.total], weighted_sum(zip(s.weights, (names[j] for j in s.terms), strict=True), s.constant))
-        for s in relations.find_sums(values, columns)
-    ]
-    rules += [Dependency((names[d.key],), names[d.value].name) for d in relations.find_lookups(values, columns)]
-    rules += [Bound(names[order.low], names[order.high]) for order in relations.find_orders(values, columns)]
-    known = {rule.statement for rule in declared}
-    return [rule.fitted(rows, subjects, min_subjects) for rule in rules if rule.statement not in known]
+    search = Search(rows, subjects, min_subjects, clock, is_series, declared)
+    if not search.names:
+        return []
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        grids.find_digits(search)
+        conditionals.find_flags(search)
+        dates.find_date_formulas(search)
+        formulas.find_formulas(search)
+        dependencies.find_calendar_labels(search)
+        conditionals.find_thresholds(search)
+        dependencies.find_single_keys(search)
+        conditionals.find_causes(search)
+        dependencies.find_pairs_of_keys(search)
+        bounds.find_bounds(search)
+        grids.find_grids(search)
+    return search.rules[len(declared) :]
