@@ -9,21 +9,23 @@ import numpy as np
 
 cdef class ColumnStep:
     # Features are differences of two cells, each given as an offset from the current row. Cell 0 of a row is zero.
-    cdef Py_ssize_t column, base
+    cdef Py_ssize_t column, base, scale  # an offset is drawn in units of cell `scale`, unless that is cell 0
     cdef const Py_ssize_t[:, ::1] cells, branches
     cdef const Py_ssize_t[::1] edge_starts, tree_starts
-    cdef const double[::1] weights, edges, biases, bin_edges, piece_ends, lows, highs, heaps
+    cdef const double[::1] weights, edges, biases, bin_edges, piece_ends, lows, highs, masses
     cdef const double[:, ::1] limits
     cdef const unsigned char[::1] trees
+    cdef bint adds_line  # whether the offset counts from the linear prediction
     cdef double low, high, per_unit, reach
 
     def __init__(self, column, base, cells, weights, edges, edge_starts, branches, biases, limits, trees, tree_starts,
-                 bin_edges, piece_ends, lows, highs, low, high, per_unit, heaps, reach):
+                 bin_edges, piece_ends, lows, highs, low, high, per_unit, masses, reach, scale, adds_line):
+        self.scale, self.adds_line = scale, adds_line
         self.column, self.base, self.cells, self.weights = column, base, cells, weights
         self.edges, self.edge_starts, self.branches, self.biases = edges, edge_starts, branches, biases
         self.trees, self.tree_starts, self.bin_edges = trees.view(np.uint8), tree_starts, bin_edges
         self.piece_ends, self.lows, self.highs, self.limits = piece_ends, lows, highs, limits
-        self.low, self.high, self.per_unit, self.heaps, self.reach = low, high, per_unit, heaps, reach
+        self.low, self.high, self.per_unit, self.masses, self.reach = low, high, per_unit, masses, reach
 
     cdef double draw(self, const double* row, double u, unsigned char* codes) noexcept nogil:
         cdef Py_ssize_t f, piece, count = self.cells.shape[0], node = 0 if self.biases.shape[0] else -1
@@ -46,12 +48,12 @@ cdef class ColumnStep:
         piece = count_at_most(&self.piece_ends[0], self.piece_ends.shape[0] - 1, u)
         start = self.piece_ends[piece - 1] if piece else 0
         x = self.lows[piece] + (u - start) / (self.piece_ends[piece] - start) * (self.highs[piece] - self.lows[piece])
-        x += row[self.base]
-        if self.reach and self.heaps.shape[0]:
-            piece = count_at_most(&self.heaps[0], self.heaps.shape[0] - 1, x)
-            piece -= piece > 0 and x - self.heaps[piece - 1] < self.heaps[piece] - x
-            if fabs(x - self.heaps[piece]) < self.reach:
-                x = self.heaps[piece]
+        x = row[self.base] + (x * row[self.scale] if self.scale else x) + (linear if self.adds_line else 0)
+        if self.reach and self.masses.shape[0]:
+            piece = count_at_most(&self.masses[0], self.masses.shape[0] - 1, x)
+            piece -= piece > 0 and x - self.masses[piece - 1] < self.masses[piece] - x
+            if fabs(x - self.masses[piece]) < self.reach:
+                x = self.masses[piece]
         if self.per_unit:
             x = rint(x * self.per_unit) / self.per_unit
         return max(self.low, min(self.high, x))

@@ -197,7 +197,7 @@ def test_a_damaged_model_is_refused_before_compiled_code_sees_it(tmp_path):
         lambda step: step["cells"].fill(-(10**6)),
         lambda step: step["model"]["dichotomies"]["branches"].fill(0),
     ):
-        damage((state := load_state(path))["model"]["steps"][0])
+        damage((state := load_state(path))["model"]["long_models"][0]["stages"][0]["path"]["step"])
         save_state(state, tmp_path / "bad.synth")
         with pytest.raises(ValueError, match="damaged"):
             sm.load(tmp_path / "bad.synth")

@@ -9,8 +9,11 @@ import pandas as pd
 from synthmark.io.model_file import stored
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
+from synthmark.schema.opening_hours import DAY as DAY
+from synthmark.schema.opening_hours import OpeningHours
+from synthmark.schema.spacing import Spacing
+from synthmark.schema.splits import MANY_ENTITIES, by_piece
 
-DAY = 86_400.0
 _MONTH = 30.436875 * DAY
 
 
@@ -22,7 +25,8 @@ class Clock:
     steps: Floats
     first_rows: np.ndarray  # each run's first row, counted within its timestamp
     rows_per_stamp: int  # 24 for hourly rows that carry only a date
-    calendar: str | None  # "day", "weekday", "month" or "month end": steps of unequal length
+    calendar: str | None  # "day", "month" or "month end": steps that are even on the local calendar
+    spacing: Spacing | None = None  # of a clock that is not even
 
     @classmethod
     def fit(cls, column: Column, runs: list[Floats]) -> "Clock":
@@ -31,31 +35,48 @@ class Clock:
         pooled = np.concatenate(gaps)
         usual = _typical(pooled) if len(pooled) else column.tick / 1e9 if column.role == "time" else 1.0
         repeat = int(np.median(np.concatenate([counts for _, counts in distinct])))
+        calendar, spacing = _calendar(column, np.concatenate(runs), usual), None
+        if repeat == 1 and len(pooled) and calendar in (None, "day"):
+            spacing = _fit_spacing(column, [stamps for stamps, _ in distinct], usual, is_local=calendar == "day")
         return cls(
             starts=np.array([run[0] for run in runs]),
             steps=np.array([_typical(gap) if len(gap) else usual for gap in gaps]),
             first_rows=np.array([max(repeat - counts[0], 0) for _, counts in distinct]),
             rows_per_stamp=repeat,
-            calendar=_calendar(column, np.concatenate(runs), usual),
+            calendar=calendar,
+            spacing=spacing,
         )
 
     def to_state(self) -> dict[str, Any]:
-        return stored(self, "starts steps first_rows rows_per_stamp calendar")
+        spacing = self.spacing and self.spacing.to_state()
+        return stored(self, "starts steps first_rows rows_per_stamp calendar") | {"spacing": spacing}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Clock":
+        clock = cls(**state)
+        clock.spacing = state["spacing"] and Spacing.from_state(state["spacing"])
+        return clock
+
+    def is_same(self, run: int, other: int) -> bool:
+        """Whether two runs start together and tick alike."""
+        return bool(self.starts[run] == self.starts[other] and self.steps[run] == self.steps[other])
 
     def positions(self, run: int, n: int) -> np.ndarray:
-        """Each row's place among the rows that share its timestamp."""
+        """Each row's position among the rows that share its timestamp."""
         return (self.first_rows[run] + np.arange(n)) % self.rows_per_stamp
 
-    def stamps(self, column: Column, run: int, n: int) -> Floats:
+    def stamps(self, column: Column, run: int, n: int, seed: int = 0, start: float | None = None) -> Floats:
+        """n encoded times after a real run, from its own start or from `start`. `seed` settles uneven gaps."""
+        start = self.starts[run] if start is None else start
+        if self.spacing is not None and n:
+            return self._uneven_stamps(column, run, n, seed, start)
         count = (self.first_rows[run] + np.arange(n)) // self.rows_per_stamp
         if self.calendar is None:
-            return self.starts[run] + self.steps[run] * count
-        first = wall_times(column, self.starts[run : run + 1])[0]
+            return start + self.steps[run] * count
+        first = wall_times(column, np.array([start]))[0]
         day = first.astype("M8[D]")
         if self.calendar == "day":
             days = day + count * round(self.steps[run] / DAY)
-        elif self.calendar == "weekday":
-            days = np.busday_offset(day, count, roll="forward")
         else:
             months = day.astype("M8[M]") + count * round(self.steps[run] / _MONTH)
             last = (months + 1).astype("M8[D]") - 1
@@ -66,6 +87,27 @@ class Clock:
                 f"column {column.name!r} would pass the year 2262, where timestamps end; ask for fewer rows"
             )
         return column.encode(pd.Series(days + (first - day)))
+
+    def _uneven_stamps(self, column: Column, run: int, n: int, seed: int, start: float) -> Floats:
+        assert self.spacing is not None
+        # A few runs on one clock have their gaps together.
+        is_few = len(self.starts) < 2 * MANY_ENTITIES
+        leader = next(other for other in range(run + 1) if self.is_same(run, other)) if is_few else run
+        if self.spacing.hours is None and self.calendar is None:
+            return self.spacing.times(start, self.steps[run], n, [seed, leader])
+        step = self.steps[run] if self.calendar is None else DAY * round(self.steps[run] / DAY)
+        local_start = wall_seconds(column, np.array([start]))[0]
+        return from_wall_seconds(column, self.spacing.times(local_start, step, n, [seed, leader]))
+
+
+def _fit_spacing(column: Column, runs: list[Floats], step: float, is_local: bool) -> Spacing | None:
+    """Opening hours and whole days go by the local clock."""
+    if column.role != "time" or column.is_duration:
+        return Spacing.fit(runs, None)
+    local = by_piece(wall_seconds(column, np.concatenate(runs)).round(3), np.array([len(run) for run in runs]))
+    local = [np.unique(run) for run in local]
+    hours = OpeningHours.find(local, DAY * round(step / DAY) if is_local else step, column.tick / 1e9)
+    return Spacing.fit(local if hours or is_local else runs, hours)
 
 
 def wall_times(column: Column, values: Floats) -> np.ndarray:
@@ -102,8 +144,6 @@ def _calendar(column: Column, stamps: Floats, step: float) -> str | None:
             return "month"
     if abs(step / DAY - round(step / DAY)) > 0.05:
         return None
-    if round(step / DAY) == 1 and np.is_busday(days).all() and np.ptp(days) >= np.timedelta64(7, "D"):
-        return "weekday"
     return "day" if column.zone and np.ptp(wall_times(column, stamps) - days) == np.timedelta64(0) else None
 
 
@@ -141,11 +181,11 @@ def row_times(clock: Clock, stamps: Floats, lengths: np.ndarray) -> Floats:
     opens = np.diff(stamps, prepend=np.nan) != 0
     opens[np.cumsum(lengths)[:-1]] = True
     first = np.maximum.accumulate(np.where(opens, rows, 0))
-    place = rows - first
+    position = rows - first
     # A run may begin late in its first timestamp.
     late = np.isin(first, np.cumsum(lengths) - lengths)
-    place += late * np.maximum(clock.rows_per_stamp - np.bincount(first)[first], 0)
-    return stamps + np.minimum(place / clock.rows_per_stamp, 1) * np.median(clock.steps)
+    position += late * np.maximum(clock.rows_per_stamp - np.bincount(first)[first], 0)
+    return stamps + np.minimum(position / clock.rows_per_stamp, 1) * np.median(clock.steps)
 
 
 def wall_seconds(column: Column, values: Floats) -> Floats:

@@ -1,10 +1,10 @@
 """The schema: everything about a data set but its rows. It turns frames into float matrices and back."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,11 +26,17 @@ from synthmark.schema.splits import by_piece, piece_of_row
 INDEX = "(index)"  # the column that stands for a DatetimeIndex
 
 
-class Run(NamedTuple):
-    """One synthetic series: the real run whose clock and kind it takes after, and its length."""
+@dataclass(frozen=True)
+class Run:
+    """One synthetic series: the real run that it takes after, and its length, to which it unpacks."""
 
     template: int
     length: int
+    seed: int = 0  # of its clock's uneven gaps
+    start: float | None = None  # an encoded time, in place of the template's
+
+    def __iter__(self) -> Iterator[int]:
+        return iter((self.template, self.length))
 
 
 @dataclass
@@ -257,7 +263,7 @@ class Schema:
     def stamps(self, runs: Sequence[Run]) -> Floats:
         """The encoded time column of synthetic runs."""
         assert self.clock is not None and self.time_column is not None
-        stamps = [self.clock.stamps(self.time_column, *run) for run in runs]
+        stamps = [self.clock.stamps(self.time_column, run.template, run.length, run.seed, run.start) for run in runs]
         return self.time_column.snap(np.concatenate(stamps))
 
     def decode(self, values: Floats, runs: Sequence[Run], rng: np.random.Generator) -> pd.DataFrame:
@@ -298,7 +304,7 @@ class Schema:
             x = np.full(len(values), np.nan if column.missing == 1 else column.low)
         if position not in self.first_readings or not len(x):
             return x
-        templates, lengths = np.array(runs).T
+        templates, lengths = np.array([tuple(run) for run in runs]).T
         return column.snap(counters.to_readings(x, lengths, self.first_readings[position][templates]))
 
     def _spells(self, codes: Floats, entities: np.ndarray) -> np.ndarray:
@@ -347,7 +353,7 @@ class Schema:
         parts: dict[str, Any] = {
             "columns": [Column(**column) for column in state["columns"]],
             "layout": Layout(**state["layout"]),
-            "clock": state["clock"] and Clock(**state["clock"]),
+            "clock": state["clock"] and Clock.from_state(state["clock"]),
             "subject_keys": SubjectKeys(**state["subject_keys"]),
             "cycles": dict(state["cycles"]),
             "first_readings": dict(state["first_readings"]),

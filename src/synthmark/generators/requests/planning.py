@@ -1,5 +1,8 @@
 """Which runs a sample is made of: how long each is, and which real run it takes after."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from synthmark.io.limits import MAX_CELLS, SAMPLE_BYTES
@@ -12,6 +15,22 @@ def plan_runs(
     schema: Schema, lengths: np.ndarray, n: int | None, entities: int | None, rng: np.random.Generator
 ) -> list[Run]:
     """Runs of n rows in all, or so many whole entities, each after one of those whose `lengths` are given."""
+    runs = _sized_runs(schema, lengths, n, entities, rng)
+    return with_clocks(runs, rng) if schema.clock and schema.clock.spacing else runs
+
+
+def with_clocks(runs: list[Run], rng: np.random.Generator) -> list[Run]:
+    """Gives the runs new gaps. The first runs after each real one share a seed, and so do the second ones."""
+    seed, uses, seeded = int(rng.integers(2**62)), Counter[int](), []
+    for run in runs:
+        seeded.append(replace(run, seed=seed + uses[run.template]))
+        uses[run.template] += 1
+    return seeded
+
+
+def _sized_runs(
+    schema: Schema, lengths: np.ndarray, n: int | None, entities: int | None, rng: np.random.Generator
+) -> list[Run]:
     require_request(schema, n, entities)
     if entities is not None:
         require_room(schema, entities * lengths.mean())

@@ -1,7 +1,7 @@
 """The generator: a table model or a series model behind the common contract."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,7 @@ class Trees(Generator):
                 counter = Column(name, "number", "int64", 0, schema.counter.min(), schema.counter.max(), 0)
                 among = among[conditions.to_bounds(counter, rest.pop(name)).holds(schema.counter)]
         bounds = self._bounds(rest)
-        fixed = {model.traits.shape[1] + model.constant.index(j): bounds.pop(j) for j in model.constant if j in bounds}
+        fixed = {model.constant_position(j): bounds.pop(j) for j in model.constant if j in bounds}
         for j, limits in bounds.items():
             if not limits.low == limits.high:
                 raise ValueError(
@@ -102,10 +102,11 @@ class Trees(Generator):
             raise ValueError(f"given {conditions.describe(given)} is impossible: no entity is like that")
         # Candidates that suit stand in for real runs, so lengths follow the condition too.
         picks = plan_runs(schema, schema.lengths[candidates[suits]], n, entities, rng)
-        runs = [Run(int(candidates[suits][pick]), length) for pick, length in picks]
-        forced = {j: limits.low for j, limits in bounds.items()}
+        runs = [replace(pick, template=int(candidates[suits][pick.template])) for pick in picks]
+        forced = {j: np.full(sum(run.length for run in runs), limits.low) for j, limits in bounds.items()}
         values = self._repaired(model.draw(runs, constants[suits][[pick for pick, _ in picks]], forced, rng))
-        values[:, list(forced)] = list(forced.values())
+        for j, path in forced.items():
+            values[:, j] = path
         return runs, values
 
     def _state(self) -> dict[str, Any]:

@@ -4,8 +4,8 @@ Everything refers to one table with a row for each step. A cell is named by its 
 and a feature is the difference of two cells. Cell 0 is always zero, so a plain value is a difference too.
 """
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +13,18 @@ import numpy as np
 from synthmark.generators.marginal import Marginal, is_discrete
 from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
 from synthmark.generators.trees.dichotomies import ROWS_PER_DICHOTOMY, BoostingParameters, Feature, feature_edges
-from synthmark.generators.trees.guide import BLOCK
 from synthmark.generators.trees.screening import standardised
+from synthmark.io.model_file import stored
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels._ext.stepping import ColumnStep
 from synthmark.kernels.checks import Floats
-from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.deadline import Deadline
 from synthmark.schema.columns import Column
 from synthmark.schema.splits import at_most
 
-HISTORY = 8
-_REGIME_STEPS = 100
-_BORROWED_FEATURES, _PROBE_ROWS, _FEW_LEVELS = 14, 3000, 40
+HISTORY = 8  # rows back that every step sees
+FEW_LEVELS = 40  # a column with no more values is drawn as such, and not as an offset
+_BORROWED_FEATURES, _PROBE_ROWS = 14, 3000
 _MOST_ROWS = 10 * ROWS_PER_DICHOTOMY  # a dichotomy reads only a sample, so more rows would add little but memory
 _LIKENESS_FEATURES = 40  # categories are grouped by their rows' first features
 
@@ -36,10 +35,14 @@ class LagMatrix(NamedTuple):
     table: Floats
     rows: np.ndarray  # those that follow another row of their run
     positions: dict[int, int]  # of the moving columns, in the chain
-    guides: dict[int, int]
+    guides: dict[int, int]  # for a moving column, the known one that says where it is heading
     unordered: set[int]
     known: dict[int, list[int]]  # for each moving column: the calendar, and the constants that it may draw on
     others: dict[int, list[int]]  # and the other moving columns that it may draw on, in chain order
+    lags: Sequence[int] = ()  # further rows back, such as a day
+    drivers: Collection[int] = ()  # those of the others that are drawn whole beforehand, so their next value is known
+    scale: int = 0  # the known column that holds the size of the steps, if any
+    is_centred: bool = False  # whether the value is itself an offset, from what was expected
 
     def cell(self, column: int, lag: int = 0) -> int:
         return column - lag * self.table.shape[1]
@@ -62,9 +65,10 @@ class Step:
     weights: Floats
     edges: list[Floats]
     model: Conditional
-    levels: Marginal  # of the values themselves
-    reach: float  # a value this near a heap is moved onto it
-    is_regime: bool  # it changes too seldom to learn when, so in a guided run it just follows its guide
+    point_masses: Floats  # of the values themselves
+    reach: float  # a value this near a point mass is moved onto it
+    scale: int  # the cell in whose units the offset is drawn, or 0
+    adds_line: bool  # whether it counts from the linear prediction
 
     @classmethod
     def fit(
@@ -76,7 +80,7 @@ class Step:
         boosting: BoostingParameters,
         deadline: Deadline,
     ) -> "Step":
-        """`is_seen` says at which of the sheet's rows the column has a real value."""
+        """`is_seen` says at which of the matrix's rows the column has a real value."""
         every_row = matrix.rows[is_seen] if is_seen.any() else matrix.rows
         rows = every_row[at_most(len(every_row), _MOST_ROWS, np.random.default_rng(0))]
         probe, is_category = probe_of(rows), column in matrix.unordered
@@ -90,7 +94,11 @@ class Step:
         target = matrix.read((column, base), rows)
         if base:
             target = _tidied(target) if described.decimals is None else np.round(target, described.decimals)
-        weights = _linear_weights(matrix, pairs, rows, target) * ~np.array(unordered)
+        weights = _linear_weights(matrix, pairs, unordered, rows, target)
+        line = sum(weight * matrix.read(pair, rows) for pair, weight in zip(pairs, weights, strict=True))
+        adds_line = matrix.is_centred and bool(_costs(np.array([target - line, target]), 0).argmin() == 0)
+        scale = matrix.scale if base or matrix.is_centred else 0
+        target = (target - line * adds_line) / (matrix.read((scale, 0), rows) if scale else 1)
         codes, edges = _binned_features(matrix, pairs, unordered, weights, rows)
         likeness = (x / max(x.std(), 1) for x in codes.T[:_LIKENESS_FEATURES]) if is_category else None
         discrete = is_discrete(target, described.decimals)
@@ -98,20 +106,9 @@ class Step:
             target, codes, [*unordered, False], boosting, deadline, likeness=likeness, discrete=discrete
         )
         levels = Marginal.of_numbers(matrix.table[every_row, column], discrete=discrete or is_category)
-        changes = np.flatnonzero(matrix.read((column, matrix.cell(column, 1)), every_row))
-        spells = np.diff(changes, prepend=0, append=len(every_row))
-        is_regime = bool(column in matrix.guides and spells.mean() > _REGIME_STEPS and np.median(spells) > BLOCK)
-        return cls(
-            column,
-            base,
-            np.array(pairs, np.intp),
-            weights,
-            edges,
-            model,
-            levels,
-            _reach(matrix, column, levels, probe) if base else 0.0,
-            is_regime,
-        )
+        reach = _reach(matrix, column, levels, probe) if base else 0.0
+        point_masses = levels.lows[levels.lows == levels.highs]
+        return cls(column, base, np.array(pairs, np.intp), weights, edges, model, point_masses, reach, scale, adds_line)
 
     def compiled(self, described: Column) -> ColumnStep:
         dichotomies, marginal = self.model.dichotomies, self.model.marginal
@@ -122,45 +119,33 @@ class Step:
             dichotomies.tree_starts, dichotomies.bin_edges,
             marginal.ends, marginal.lows, marginal.highs,
             described.low, described.high, 0.0 if described.decimals is None else 10.0**described.decimals,
-            self.levels.lows[self.levels.lows == self.levels.highs], self.reach,
+            self.point_masses, self.reach, self.scale, self.adds_line,
         )  # fmt: skip
 
-    def nearest_level(self, heading: Floats) -> Floats:
-        levels = self.levels.lows
-        return levels[np.searchsorted(levels[:-1] + np.diff(levels) / 2, heading)]
-
-    def recalibrated(self, x: Floats, heading: Floats) -> Floats:
-        """A long run whose spread has gone astray, as where rare spells die out early, is mapped by rank onto the real
-        distribution. The further off it was, the more its guide decides the ranks."""
-        real = self.levels.values_at((np.arange(len(x)) + 0.5) / len(x))
-        got, wanted = standard_deviation(x), standard_deviation(real)
-        miss = abs(got - wanted) / max(got, wanted, 1e-300)
-        if miss < 0.1:
-            return x
-        out = np.empty(len(x))
-        out[np.argsort(x + miss**4 * heading, kind="stable")] = real
-        return out
-
     def to_state(self) -> dict[str, Any]:
-        return asdict(self)
+        return stored(self, "column base cells weights edges point_masses reach scale adds_line") | {
+            "model": self.model.to_state()
+        }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], width: int) -> "Step":
-        parts: dict[str, Any] = {
-            "model": Conditional.from_state(state["model"], len(state["edges"])),
-            "levels": Marginal(**state["levels"]),
-        }
-        step = cls(**(state | parts))
-        cells = np.r_[step.cells.ravel(), step.base]
+    def from_state(cls, state: dict[str, Any], width: int, history: int = HISTORY, ahead: int = 0) -> "Step":
+        """Compiled code trusts the cells, so they must lie within so many rows before and after the current one."""
+        step = cls(**state)
+        step.model = Conditional.from_state(state["model"], len(state["edges"]))
+        cells = np.r_[step.cells.ravel(), step.base, step.scale]
         fits = step.cells.shape == (len(step.weights), 2) and len(step.edges) == len(step.weights) + 1
-        if not (fits and 0 < step.column < width and -HISTORY * width <= cells.min() <= cells.max() < width):
+        is_within = -history * width <= cells.min() <= cells.max() < (1 + ahead) * width
+        if not (fits and is_within and 0 < step.column < width):
             raise ValueError("its steps are damaged")
         return step
 
 
-def _linear_weights(matrix: LagMatrix, pairs: list[tuple[int, int]], rows: np.ndarray, target: Floats) -> Floats:
+def _linear_weights(
+    matrix: LagMatrix, pairs: list[tuple[int, int]], unordered: list[bool], rows: np.ndarray, target: Floats
+) -> Floats:
+    """A label's code has no weight."""
     picked = ridge_rows(np.arange(len(rows)))
-    features = np.column_stack([_tidied(matrix.read(pair, rows[picked])) for pair in pairs])
+    features = np.column_stack([_tidied(matrix.read(pair, rows[picked])) for pair in pairs]) * ~np.array(unordered)
     return ridge(features, np.clip(target[picked], *np.quantile(target, [0.002, 0.998])))[0]
 
 
@@ -185,7 +170,7 @@ def _binned_features(
 
 def _best_base(matrix: LagMatrix, column: int, others: list[int], probe: np.ndarray) -> int:
     """Zero, a column's last value or an earlier column's new one: whichever leaves the most predictable offset."""
-    if len(np.unique(matrix.table[:, column])) <= _FEW_LEVELS:
+    if len(np.unique(matrix.table[:, column])) <= FEW_LEVELS:
         return 0
     # Where steps are far longer than bins are wide, the value itself loses nothing, and cannot drift.
     ranked, steps = (
@@ -199,23 +184,30 @@ def _best_base(matrix: LagMatrix, column: int, others: list[int], probe: np.ndar
         if other not in matrix.unordered:
             is_earlier = matrix.positions[other] < matrix.positions[column]
             bases += [matrix.cell(other, lag) for lag in ((0, 1) if is_earlier else (1,))]
+            bases += [matrix.cell(other, -1)] * (other in matrix.drivers)
 
     offsets = np.array([matrix.read((column, base), probe) for base in bases])
-    sizes = np.abs(offsets - np.median(offsets, axis=1, keepdims=True)) + (0.05 * steps.mean() or 1.0)
-    costs = np.log(sizes).mean(axis=1) + np.log(sizes.mean(axis=1))
+    costs = _costs(offsets, 0.05 * steps.mean())
     costs[1:] += 0.2  # an offset can drift, so it must be clearly better than the value itself
     return bases[costs.argmin()]
+
+
+def _costs(offsets: Floats, least: float) -> Floats:
+    """How hard each row of offsets is to model: by its typical size, and by its mean one."""
+    sizes = np.abs(offsets - np.median(offsets, axis=1, keepdims=True))
+    sizes += least or 0.05 * sizes.mean() or 1.0
+    return np.log(sizes).mean(axis=1) + np.log(sizes.mean(axis=1))
 
 
 def _reach(matrix: LagMatrix, column: int, levels: Marginal, probe: np.ndarray) -> float:
     """A sensor that reports on a lattice stays on it, which a sum of steps would not by itself."""
     steps = np.abs(matrix.read((column, matrix.cell(column, 1)), probe))
-    on_heaps = np.diff(levels.ends, prepend=0)[levels.lows == levels.highs].sum()
-    return float(np.quantile(steps[steps > 0], 0.1) * (0.45 if on_heaps > 0.7 else 1e-4)) if steps.any() else 0.0
+    on_point_masses = np.diff(levels.ends, prepend=0)[levels.lows == levels.highs].sum()
+    return float(np.quantile(steps[steps > 0], 0.1) * (0.45 if on_point_masses > 0.7 else 1e-4)) if steps.any() else 0.0
 
 
 def _tidied(x: Floats) -> Floats:
-    """Rounded to eleven digits, so that differences that are equal but for their last bits form one heap."""
+    """Rounded to eleven digits, so that differences that are equal but for their last bits form one value."""
     return np.round(x, 10 - int(np.log10(max(np.ptp(x), 1e-280))))
 
 
@@ -237,7 +229,10 @@ def _own_features(matrix: LagMatrix, column: int, base: int) -> list[tuple[int, 
     if base not in (0, past(1)):
         pairs += [(base, 0), (past(1), base), (past(1), base - matrix.table.shape[1])]
     if column in matrix.guides:
-        pairs += [(matrix.guides[column], 0), (matrix.guides[column], past(1))]
+        heading = matrix.guides[column]
+        pairs += [(heading, 0), (heading, past(1)), (heading, matrix.cell(heading, 1))]
+    for lag in matrix.lags:
+        pairs += [(past(lag), 0)] + [(past(lag), past(lag + 1))] * (column not in matrix.unordered)
     return pairs
 
 
@@ -249,6 +244,8 @@ def _borrowed_features(matrix: LagMatrix, column: int, base: int, probe: np.ndar
         pairs.append((matrix.cell(other, newest), 0))
         if other not in matrix.unordered:
             pairs.append((matrix.cell(other, newest), matrix.cell(other, newest + 1)))
+            if other in matrix.drivers:
+                pairs += [(matrix.cell(other, -1), other), (matrix.cell(other, 1), matrix.cell(other, 2))]
             pairs += [(matrix.cell(other, newest), base)] * (base not in (0, matrix.cell(other, newest)))
     if len(pairs) <= _BORROWED_FEATURES:
         return pairs

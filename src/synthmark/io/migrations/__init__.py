@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from synthmark.io.migrations import chain_1, neural_1, rules_1, schema_1
+from synthmark.io.migrations import chain_1, neural_1, rules_1, schema_1, series_1
+
 
 State = dict[str, Any]
 
@@ -14,6 +15,7 @@ _STEPS: dict[int, list[Callable[[State], None]]] = {
         neural_1.migrate,
         rules_1.migrate,
         chain_1.migrate,
+        series_1.migrate,
     ],
 }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 def migrate(state: dict[str, Any]) -> None:
     """Renames the key of the nested dichotomies."""
-    model = state["model"]
+    model = state["model"] or {}
     chains = [model[key] for key in ("chain", "constants", "first_row") if key in model]
     if not chains:  # another method
         return

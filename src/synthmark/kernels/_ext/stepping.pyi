@@ -23,8 +23,10 @@ class ColumnStep:
         low: float,
         high: float,
         per_unit: float,
-        heaps: Floats,
+        masses: Floats,
         reach: float,
+        scale: int,
+        adds_line: bool,
     ) -> None: ...
 
 # Fills the steps' columns in one row of `table` for each row of `uniforms`, from row `first` on.

@@ -40,7 +40,7 @@ def release(data: Dataset) -> Dataset:
             f"the data has {count} subject(s), and nothing is released unless {schema.min_subjects} share it; "
             "min_subjects=1 (--min-subjects 1) lifts that"
         )
-    noise = _Noise(data.sharing, schema.min_subjects, _secret_rng(data.values), data.lengths, schema.is_series)
+    noise = _Noise(data.sharing, schema.min_subjects, secret_rng(data.values), data.lengths, schema.is_series)
     values = np.empty_like(data.values)
     for j, column in enumerate(schema.modelled):
         if column.role == "category":
@@ -52,7 +52,7 @@ def release(data: Dataset) -> Dataset:
     return _hide_entities(released, noise.rng) if schema.entities_are_subjects else released
 
 
-def _secret_rng(values: Floats) -> np.random.Generator:
+def secret_rng(values: Floats) -> np.random.Generator:
     """Seeded by the data: a fit can be repeated, and only someone who has the rows can undo the noise."""
     digest = hashlib.sha256(np.asfortranarray(values).T.data if values.size else b"").digest()
     return np.random.default_rng(list(digest))

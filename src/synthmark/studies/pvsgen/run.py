@@ -156,7 +156,8 @@ def reproduce(
 
 def _raw(name: str, **options: Any) -> Callable[..., Any]:
     """Without repair, since the paper counts values out of range against a method."""
-    return partial(generator, name, repair=False, **options)
+    preset = "paper" if "paper" in generator(name).presets else None
+    return partial(generator, name, preset, repair=False, **options)
 
 
 def _try(
@@ -177,7 +178,9 @@ def _on_the_papers_stack(slices: Sequence[Slice], seed: int, seconds: float | No
 
     results = {}
     for name, limit in (("pvsgen", seconds), ("ses", None), ("arima", None)):
-        results[name] = _try(f"{name} on statsforecast", partial(GENERATORS[name], repair=False), slices, seed, limit)
+        results[name] = _try(
+            f"{name} on statsforecast", partial(GENERATORS[name], repair=False, seasonal=False), slices, seed, limit
+        )
         slices = slices[: results["pvsgen"].index.max() + 1]
     return results
 

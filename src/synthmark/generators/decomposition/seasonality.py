@@ -1,0 +1,150 @@
+"""A series' calendar: tables of mean effects by time of day, weekday, month and holiday."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.fft import irfft, rfft
+
+from synthmark.generators.decomposition.timeline import WEEK, YEAR, Timeline
+from synthmark.kernels.checks import Floats
+from synthmark.schema.clock import DAY
+
+# Each term, the cycle that it needs, and how often that must come round. Fewer rounds would store single days.
+_TERMS = [
+    ("slot", DAY, 3),
+    ("weekday", WEEK, 3),
+    ("slot by weekend", WEEK, 2),
+    ("slot by weekday", WEEK, 3),
+    ("season by weekend", YEAR, 0.9),
+    ("season by hour", YEAR, 0.4),
+    ("month", YEAR, 2.5),
+    ("day", YEAR / 12, 12),
+]
+_HOLIDAYS = ["month by day", "month by weekday by week", "month by weekday by last week"]
+_FEWEST_ROUNDS = 3  # of a cell, and of a cycle that is searched for
+_HOLIDAY_ERRORS = 4.0  # standard errors; of a thousand ordinary days, hardly one is so far out
+_FEWEST_FREEDOM = 6  # that a smooth profile is taken to have
+_LONGEST_PERIOD = 2000  # steps
+_PERIODIC = 0.2  # the autocorrelation of steps one period apart
+
+
+@dataclass
+class Seasonality:
+    """By term, the effect of each of its cells."""
+
+    effects: dict[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, timeline: Timeline, y: Floats) -> "Seasonality":
+        """`y` has no trend. Each term takes what the ones before it left, if that is more than chance."""
+        found, left = cls(), y - y.mean()
+        for term in _candidate_terms(timeline, y):
+            cells = timeline.cells(term)
+            # As in classical decomposition, the mean over one cycle goes first, so that slow changes hide nothing.
+            quick = left - _moving_mean(left, _rows_of_a_cycle(timeline, term))
+            if term in _HOLIDAYS:
+                effects = _holiday_effects(cells, left, timeline)
+            else:
+                rounds = np.arange(len(y)) if term.startswith("phase") else timeline.days
+                effects = _shrunk_means(cells, quick, rounds)
+            if effects.any():
+                found.effects[term], left = effects, left - effects[cells]
+        return found
+
+    def at(self, timeline: Timeline) -> Floats:
+        """A cell that the real data never had has no effect."""
+        total = np.zeros(len(timeline))
+        for term, effects in self.effects.items():
+            total += np.append(effects, 0)[np.minimum(timeline.cells(term), len(effects))]
+        return total
+
+    def to_state(self) -> dict[str, Any]:
+        return dict(self.effects)
+
+
+def _candidate_terms(timeline: Timeline, y: Floats) -> list[str]:
+    if not timeline.is_dated or timeline.span < _FEWEST_ROUNDS * DAY:
+        period = timeline.period if timeline.period > 1 else find_period(y)
+        return [f"phase {period}"] if 1 < period <= len(y) / _FEWEST_ROUNDS else []
+    has_hours, has_days = timeline.step < DAY / 1.5, timeline.step < 1.5 * DAY
+    terms = []
+    for term, cycle, rounds in _TERMS:
+        needs_hours, needs_days = "slot" in term or "hour" in term, "day" in term or "weekend" in term
+        # Finer data has a smooth yearly cycle, which is fitted with the trend.
+        is_wanted = timeline.step > 2 * WEEK if term == "month" else has_hours >= needs_hours and has_days >= needs_days
+        if is_wanted and timeline.covers(cycle, rounds):
+            terms.append(term)
+    return terms + _HOLIDAYS * (has_days and timeline.covers(YEAR, _FEWEST_ROUNDS))
+
+
+def find_period(y: Floats) -> int:
+    """The shortest lag at which the steps of a series repeat about as well as at any, or 0 if they do at none."""
+    longest = min(len(y) // (_FEWEST_ROUNDS + 1), _LONGEST_PERIOD)
+    if longest < 3:
+        return 0
+    for x in (np.diff(y), y):
+        x = x - x.mean()
+        products = irfft(np.abs(rfft(x / (np.abs(x).max() or 1), 2 * len(x))) ** 2)[: longest + 1]
+        correlations = products / (products[0] or 1)
+        # A peak counts only after the correlation has once been negative, or a slow series would have period 2.
+        first = int(np.argmax(correlations < 0))
+        peak = correlations[first:].max()
+        if first and peak > max(_PERIODIC, 5 / np.sqrt(len(x))) * (1 if len(x) < len(y) else 3):
+            is_near = correlations[first:] >= 0.9 * peak
+            start = first + int(is_near.argmax())
+            return start + int(correlations[start : start + start // 2 + 1].argmax())
+    return 0
+
+
+def _rows_of_a_cycle(timeline: Timeline, term: str) -> int:
+    if term.startswith("phase"):
+        return int(term.split()[1])
+    seconds = {"slot": DAY, "season by hour": DAY, "month": YEAR, "day": 4 * WEEK}.get(term, WEEK)
+    return timeline.rows_in(seconds)
+
+
+def _moving_mean(y: Floats, rows: int) -> Floats:
+    """Centred. Near the ends it is that of the first or last whole cycle."""
+    sums = np.r_[0, np.cumsum(y)]
+    means = (sums[rows:] - sums[:-rows]) / rows
+    return np.interp(np.arange(len(y)), np.arange(len(means)) + (rows - 1) / 2, means)
+
+
+def _shrunk_means(cells: np.ndarray, y: Floats, rounds: np.ndarray) -> Floats:
+    """Cell means, drawn towards zero by empirical Bayes. All are zero if they differ no more than chance allows.
+
+    A cell's rows in one round, such as one day, are a single observation.
+    """
+    starts = np.flatnonzero((np.diff(cells, prepend=-1) != 0) | (np.diff(rounds, prepend=rounds[0]) != 0))
+    cells, y = cells[starts], np.add.reduceat(y, starts) / np.diff(starts, append=len(y))
+    y = y - y.mean()
+    counts = np.bincount(cells)
+    means = np.bincount(cells, y) / np.maximum(counts, 1)
+    used, noise = int(np.count_nonzero(counts)), y - means[cells]
+    within = noise @ noise / max(len(y) - used, 1)
+    between = np.sum(counts * means**2) / max(used - 1, 1)
+    # The F statistic, against four of its standard deviations. Where neighbours are alike, fewer cells are free.
+    alike = (noise[1:] @ noise[:-1] / (noise @ noise or 1)) ** 2
+    freedom = max((used - 1) * (1 - alike) / (1 + alike), min(used - 1, _FEWEST_FREEDOM))
+    if used < 2 or between <= within * (1 + 4 * np.sqrt(2 / freedom)):
+        return np.zeros(len(counts))
+    signal = (between - within) * used / len(y)
+    return np.where(counts >= _FEWEST_ROUNDS, means * signal / (signal + within / np.maximum(counts, 1)), 0)
+
+
+def _holiday_effects(cells: np.ndarray, y: Floats, timeline: Timeline) -> Floats:
+    """The median effect of the few dates that stand out year after year."""
+    _, first_rows, day_of_row = np.unique(timeline.days, return_index=True, return_inverse=True)
+    daily, day_cells = np.bincount(day_of_row, y) / np.bincount(day_of_row), cells[first_rows]
+    noise = max(1.48 * np.median(np.abs(daily - np.median(daily))), daily.std() / 3)  # a robust standard deviation
+    counts, effects = np.bincount(day_cells), np.zeros(cells.max() + 1)
+    means = np.bincount(day_cells, daily) / np.maximum(counts, 1)
+    for cell in np.flatnonzero((counts >= _FEWEST_ROUNDS) & (np.abs(means) > noise)):
+        own = daily[day_cells == cell]
+        middle = np.median(own)
+        # Two years in three must show it, so that one year's event is not made a holiday.
+        is_regular = np.mean(own * np.sign(middle) > abs(middle) / 2) >= 2 / 3
+        if is_regular and abs(middle) > noise * max(_HOLIDAY_ERRORS * 1.25 / np.sqrt(len(own)), 2):
+            effects[cell] = middle
+    return effects
