@@ -10,7 +10,7 @@ import numpy as np
 from synthmark.generators.requests import conditions
 from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.free_columns import FreeColumns
-from synthmark.generators.requests.planning import pick_templates, plan_runs, require_request, require_room
+from synthmark.generators.requests.planning import pick_templates, plan_period, plan_runs, require_request, require_room
 from synthmark.generators.requests.rejection import RowSource
 from synthmark.generators.requests.scenarios import Counts, Scenario, TableCounts
 from synthmark.io.files import FilePath
@@ -26,7 +26,7 @@ from synthmark.schema.columns import Role
 from synthmark.schema.disclosure.noise import release
 from synthmark.schema.inference import prepare
 from synthmark.schema.layout import Names
-from synthmark.schema.rules.repair import repair
+from synthmark.schema.rules.repair import repair, without_ends
 from synthmark.schema.schema import Dataset, Run, Schema, as_frame
 
 _NOT_SAVED = ("random_state", "device", "checkpoint")  # they belong to one run on one machine
@@ -187,13 +187,14 @@ class Generator:
         entities : int, optional
             Whole new entities of a series, in place of `n`.
         given : dict, optional
-            By column: a value, a (low, high) range, or None for missing.
+            By column: a value, a (low, high) range, or None for missing. For a series, also a path: an array, or a
+            Series whose dates say when it starts.
         quotas : column name or dict, optional
             For a table: a column whose real counts are to be met, or {column: {value: rows}}.
         scale : dict, optional
             For a table: {column: {value: factor}}, for more or fewer of those rows.
         period : year, month or (first, last), optional
-            For a table: the events of that time.
+            The events of a table in that time, or the rows of a dated series.
         tolerance : float
             The share by which a quota may be missed.
         random_state : int or Generator, optional
@@ -212,7 +213,7 @@ class Generator:
         schema, rng = self._fitted_schema(), self._rng(random_state)
         self.quota_report_ = None
         require_request(schema, n, entities)
-        if any(request is not None for request in (quotas, scale, period)) or (given and not schema.is_series):
+        if quotas is not None or scale is not None or (not schema.is_series and (given or period is not None)):
             scenario = Scenario(schema, self._counts, n, given, quotas, scale, period)
             require_room(schema, scenario.size)
             bounds = conditions.bounds_of(schema, given or {})
@@ -221,10 +222,13 @@ class Generator:
                 self._free.follow_dates(values, scenario.anchor, rng)
             runs = [Run(0, len(values))]
         elif given and (self._schema.modelled or self._bounds(given)):
-            runs, values = self._series_given(n, entities, given, rng)
-            values = self._free.complete(values, runs, rng, [schema.column(name, "given").name for name in given])
+            runs, values = self._series_given(n, entities, given, period, rng)
+            fixed = {schema.column(name, "given").name for name in given}
+            values = self._free.complete(values, runs, rng, fixed, self._unbounded() | fixed)
         else:
             runs = plan_runs(schema, schema.lengths, n, entities, rng)
+            if period is not None:
+                runs = plan_period(schema, [run.template for run in runs], n, period, rng)
             values = self._values(runs, rng)
         return schema.as_given(schema.decode(values, runs, rng))
 
@@ -325,9 +329,13 @@ class Generator:
         return self._free_values([Run(0, size)], rng)
 
     def _series_given(
-        self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], rng: np.random.Generator
+        self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], period: Any, rng: np.random.Generator
     ) -> tuple[list[Run], Floats]:
         raise ValueError(f"{self.name} cannot make a series follow `given`; the default method can")
+
+    def _unbounded(self) -> set[Hashable]:
+        """The columns of a series that may leave the real range, because they have a trend."""
+        return set()
 
     def _state(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -376,7 +384,7 @@ class Generator:
     def _values(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
         """Whole rows that keep the rules, with a column for each of `schema_.modelled`."""
         if self.schema_.is_series or not self._free.rules or not runs[0].length:
-            return self._free.complete(self._free_values(runs, rng), runs, rng)
+            return self._free.complete(self._free_values(runs, rng), runs, rng, unbounded=self._unbounded())
         return self._row_source.draw(runs[0].length, rng)
 
     def _free_values(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
@@ -386,7 +394,9 @@ class Generator:
         return self._repaired(self._draw(runs, rng))
 
     def _repaired(self, values: Floats) -> Floats:
-        return repair(values, self._schema.modelled) if self.repair else values
+        unbounded = self._unbounded()
+        columns = [without_ends(column) if column.name in unbounded else column for column in self._schema.modelled]
+        return repair(values, columns) if self.repair else values
 
     def _bounds(self, given: Mapping[Hashable, Any]) -> dict[int, Bounds]:
         return conditions.bounds_of(self._schema, given)

@@ -14,7 +14,7 @@ from synthmark.schema.opening_hours import OpeningHours
 from synthmark.schema.spacing import Spacing
 from synthmark.schema.splits import MANY_ENTITIES, by_piece
 
-_MONTH = 30.436875 * DAY
+_MONTH, _SHORTEST_MONTH = 30.436875 * DAY, 28 * DAY
 
 
 @dataclass
@@ -61,16 +61,31 @@ class Clock:
         """Whether two runs start together and tick alike."""
         return bool(self.starts[run] == self.starts[other] and self.steps[run] == self.steps[other])
 
-    def positions(self, run: int, n: int) -> np.ndarray:
+    def positions(self, run: int, n: int, start: float | None = None) -> np.ndarray:
         """Each row's position among the rows that share its timestamp."""
-        return (self.first_rows[run] + np.arange(n)) % self.rows_per_stamp
+        return self._row_numbers(run, n, start) % self.rows_per_stamp
+
+    def _row_numbers(self, run: int, n: int, start: float | None) -> np.ndarray:
+        return np.arange(n) + (self.first_rows[run] if start is None else 0)
+
+    def first_tick(self, column: Column, run: int, local_seconds: float) -> float:
+        """The encoded time of the run's first tick at or after a local time, had its clock always run."""
+        real = wall_seconds(column, self.starts[[run]])[0]
+        if self.calendar in ("month", "month end"):
+            step = round(self.steps[run] / _MONTH)
+            own, wanted = (np.datetime64(int(seconds), "s").astype("M8[M]") for seconds in (real, local_seconds))
+            month = own - (own - wanted).astype(int) // step * step
+            day = min(real - own.astype("M8[s]").astype(int), _SHORTEST_MONTH - DAY + real % DAY)
+            return float(from_wall_seconds(column, np.array([month.astype("M8[s]").astype(int) + day]))[0])
+        step = self.steps[run] if self.calendar is None else DAY * round(self.steps[run] / DAY)
+        return float(from_wall_seconds(column, np.array([real + np.ceil((local_seconds - real) / step) * step]))[0])
 
     def stamps(self, column: Column, run: int, n: int, seed: int = 0, start: float | None = None) -> Floats:
         """n encoded times after a real run, from its own start or from `start`. `seed` settles uneven gaps."""
+        count = self._row_numbers(run, n, start) // self.rows_per_stamp
         start = self.starts[run] if start is None else start
         if self.spacing is not None and n:
             return self._uneven_stamps(column, run, n, seed, start)
-        count = (self.first_rows[run] + np.arange(n)) // self.rows_per_stamp
         if self.calendar is None:
             return start + self.steps[run] * count
         first = wall_times(column, np.array([start]))[0]

@@ -277,7 +277,11 @@ class Schema:
             if column.name == self.layout.time:
                 series = column.decode(self.stamps(runs))
             elif self.clock is not None and i in self.cycles:
-                series = column.decode(self.cycles[i][np.concatenate([self.clock.positions(*run) for run in runs])])
+                series = column.decode(
+                    self.cycles[i][
+                        np.concatenate([self.clock.positions(run.template, run.length, run.start) for run in runs])
+                    ]
+                )
             elif column.name in self.layout.entity and column.role == "identifier":
                 series = column.placeholders(entities)
             elif column.role == "identifier":

@@ -24,6 +24,7 @@ _TERMS = [
 _HOLIDAYS = ["month by day", "month by weekday by week", "month by weekday by last week"]
 _FEWEST_ROUNDS = 3  # of a cell, and of a cycle that is searched for
 _HOLIDAY_ERRORS = 4.0  # standard errors; of a thousand ordinary days, hardly one is so far out
+_MEDIAN_ERROR = 1.25  # a median's standard error over a mean's
 _FEWEST_FREEDOM = 6  # that a smooth profile is taken to have
 _LONGEST_PERIOD = 2000  # steps
 _PERIODIC = 0.2  # the autocorrelation of steps one period apart
@@ -43,13 +44,11 @@ class Seasonality:
             cells = timeline.cells(term)
             # As in classical decomposition, the mean over one cycle goes first, so that slow changes hide nothing.
             quick = left - _moving_mean(left, _rows_of_a_cycle(timeline, term))
-            if term in _HOLIDAYS:
-                effects = _holiday_effects(cells, left, timeline)
-            else:
-                rounds = np.arange(len(y)) if term.startswith("phase") else timeline.days
-                effects = _shrunk_means(cells, quick, rounds)
+            effects = _shrunk_means(cells, quick, np.arange(len(y)) if term.startswith("phase") else timeline.days)
             if effects.any():
                 found.effects[term], left = effects, left - effects[cells]
+        if timeline.step < 1.5 * DAY and timeline.covers(YEAR, _FEWEST_ROUNDS):
+            found.effects |= _holidays(timeline, left)
         return found
 
     def at(self, timeline: Timeline) -> Floats:
@@ -75,7 +74,7 @@ def _candidate_terms(timeline: Timeline, y: Floats) -> list[str]:
         is_wanted = timeline.step > 2 * WEEK if term == "month" else has_hours >= needs_hours and has_days >= needs_days
         if is_wanted and timeline.covers(cycle, rounds):
             terms.append(term)
-    return terms + _HOLIDAYS * (has_days and timeline.covers(YEAR, _FEWEST_ROUNDS))
+    return terms
 
 
 def find_period(y: Floats) -> int:
@@ -133,18 +132,26 @@ def _shrunk_means(cells: np.ndarray, y: Floats, rounds: np.ndarray) -> Floats:
     return np.where(counts >= _FEWEST_ROUNDS, means * signal / (signal + within / np.maximum(counts, 1)), 0)
 
 
-def _holiday_effects(cells: np.ndarray, y: Floats, timeline: Timeline) -> Floats:
-    """The median effect of the few dates that stand out year after year."""
+def _holidays(timeline: Timeline, y: Floats) -> dict[str, Floats]:
+    """The median effects of the few dates that stand out year after year.
+
+    The strongest goes first, since the fourth Monday of a month is often its last one too.
+    """
     _, first_rows, day_of_row = np.unique(timeline.days, return_index=True, return_inverse=True)
-    daily, day_cells = np.bincount(day_of_row, y) / np.bincount(day_of_row), cells[first_rows]
+    daily, days = np.bincount(day_of_row, y) / np.bincount(day_of_row), timeline.take(first_rows)
     noise = max(1.48 * np.median(np.abs(daily - np.median(daily))), daily.std() / 3)  # a robust standard deviation
-    counts, effects = np.bincount(day_cells), np.zeros(cells.max() + 1)
-    means = np.bincount(day_cells, daily) / np.maximum(counts, 1)
-    for cell in np.flatnonzero((counts >= _FEWEST_ROUNDS) & (np.abs(means) > noise)):
-        own = daily[day_cells == cell]
-        middle = np.median(own)
+    cells, candidates = {term: days.cells(term) for term in _HOLIDAYS}, []
+    for term, own in cells.items():
+        counts, sums = np.bincount(own), np.bincount(own, daily)
+        for cell in np.flatnonzero((counts >= _FEWEST_ROUNDS) & (np.abs(sums) > noise * counts)):
+            candidates.append((sums[cell] ** 2 / counts[cell], term, cell))
+    effects = {term: np.zeros(own.max() + 1) for term, own in cells.items()}
+    for _, term, cell in sorted(candidates, reverse=True):
+        dates = cells[term] == cell
+        middle = np.median(daily[dates])
         # Two years in three must show it, so that one year's event is not made a holiday.
-        is_regular = np.mean(own * np.sign(middle) > abs(middle) / 2) >= 2 / 3
-        if is_regular and abs(middle) > noise * max(_HOLIDAY_ERRORS * 1.25 / np.sqrt(len(own)), 2):
-            effects[cell] = middle
-    return effects
+        is_regular = np.mean(daily[dates] * np.sign(middle) > abs(middle) / 2) >= 2 / 3
+        if is_regular and abs(middle) > noise * max(_HOLIDAY_ERRORS * _MEDIAN_ERROR / np.sqrt(dates.sum()), 2):
+            effects[term][cell] = middle
+            daily[dates] -= middle
+    return {term: table for term, table in effects.items() if table.any()}

@@ -18,6 +18,7 @@ from synthmark.schema.rules.dependencies import Dependency
 from synthmark.schema.rules.expressions import names_in
 from synthmark.schema.rules.keeping import Keeper
 from synthmark.schema.rules.plan import Plan
+from synthmark.schema.rules.repair import without_ends
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.rules.rule import Rule
 from synthmark.schema.schema import Dataset, Run, Schema
@@ -83,12 +84,18 @@ class FreeColumns:
         return None if name in self._changed else self.for_method.modelled_positions[name]
 
     def complete(
-        self, free: Floats, runs: Sequence[Run], rng: np.random.Generator, fixed: Collection[Hashable] = ()
+        self,
+        free: Floats,
+        runs: Sequence[Run],
+        rng: np.random.Generator,
+        fixed: Collection[Hashable] = (),
+        unbounded: Collection[Hashable] = (),
     ) -> Floats:
         """Whole rows, one for each of the method's. What cannot be mended takes a neighbour's values."""
         if not self.rules or not len(free):
             return self._widened(free)
         values, rows = self._rows(free, runs)
+        rows.columns.update({name: without_ends(rows.columns[name]) for name in unbounded if name in rows.columns})
         Keeper(self.rules, rows, rng, fixed, self.computed, self.schema.time).force()
         return values
 

@@ -1,22 +1,60 @@
 """Which runs a sample is made of: how long each is, and which real run it takes after."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from synthmark.generators.requests.arrivals import period_days
 from synthmark.io.limits import MAX_CELLS, SAMPLE_BYTES
 from synthmark.kernels import checks
 from synthmark.runtime.memory import require_memory
+from synthmark.schema.clock import DAY, wall_seconds
 from synthmark.schema.schema import Run, Schema
 
 
 def plan_runs(
-    schema: Schema, lengths: np.ndarray, n: int | None, entities: int | None, rng: np.random.Generator
+    schema: Schema,
+    lengths: np.ndarray,
+    n: int | None,
+    entities: int | None,
+    rng: np.random.Generator,
 ) -> list[Run]:
     """Runs of n rows in all, or so many whole entities, each after one of those whose `lengths` are given."""
     runs = _sized_runs(schema, lengths, n, entities, rng)
     return with_clocks(runs, rng) if schema.clock and schema.clock.spacing else runs
+
+
+def plan_period(
+    schema: Schema, templates: Sequence[int], n: int | None, period: Any, rng: np.random.Generator
+) -> list[Run]:
+    """A run after each template, with the rows that its clock has in the period."""
+    clock, column = schema.clock, schema.time_column
+    if clock is None or column is None or column.role != "time" or column.is_duration:
+        raise ValueError("period needs a series whose clock is a column of dates")
+    if n is not None:
+        raise ValueError("a series' period settles its rows, so give one or the other")
+    if schema.entities_are_subjects and np.ptp(clock.starts) > np.median(schema.lengths * clock.steps) / 2:
+        raise ValueError("period needs entities on one clock, and these start at times of their own")
+    days = period_days(period)
+    first, end = days[0] * DAY, (days[-1] + 1) * DAY
+    runs = []
+    for run in with_clocks([Run(template, 0) for template in templates], rng):
+        # Uneven gaps may be shorter than the usual step, so more rows are tried until the period is passed.
+        run = replace(run, start=clock.first_tick(column, run.template, first))
+        tried = clock.rows_per_stamp * (int((end - first) / clock.steps[run.template]) + 2)
+        while True:
+            require_room(schema, tried * len(templates))
+            is_within = wall_seconds(column, schema.stamps([replace(run, length=tried)])) < end
+            if not is_within[-1]:
+                break
+            tried *= 2
+        runs.append(replace(run, length=int(is_within.sum())))
+    if not all(run.length for run in runs):
+        raise ValueError(f"the series' clock has no tick in period {period!r}")
+    return runs
 
 
 def with_clocks(runs: list[Run], rng: np.random.Generator) -> list[Run]:

@@ -78,7 +78,7 @@ class Scenario:
         period: Any,
     ) -> None:
         if schema.layout.kind != "table":
-            raise ValueError(f"quotas, scale and period are for tables, and the data was read as {schema.layout}")
+            raise ValueError(f"quotas and scale are for tables, and the data was read as {schema.layout}")
         self._schema, self._counts, self._given = schema, counts, given or {}
         if given and (quotas is not None or scale is not None or (period is not None and n is None)):
             raise ValueError(

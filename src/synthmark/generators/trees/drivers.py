@@ -17,9 +17,9 @@ _WEEKLY = 4.0  # the t statistic of weekends against the days beside them
 def driving_order(values: Sequence[Floats], columns: list[Column], timeline: Timeline) -> list[int]:
     """Causes before effects, as far as the data tells.
 
-    Labels and flags come first, since they are mostly states that numbers follow. The weather does not know what day of the week
-    it is, so numbers that do come last. Otherwise the smoother goes first: an effect is its cause plus noise. Columns
-    with no name mark gaps, and may follow anything.
+    Labels and flags come first, since they are mostly states that numbers follow. The weather does not know what day
+    of the week it is, so numbers that do come last. Otherwise the smoother goes first: an effect is its cause plus
+    noise. Columns with no name mark gaps, and may follow anything.
     """
     rows = probe_of(np.arange(1, len(timeline)))
 

@@ -1,28 +1,24 @@
 """The generator: a table model or a series model behind the common contract."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from synthmark.generators.base import Generator
-from synthmark.generators.requests import conditions
 from synthmark.generators.requests.conditions import Bounds
-from synthmark.generators.requests.planning import plan_runs
 from synthmark.generators.requests.scenarios import Counts
 from synthmark.generators.trees.dichotomies import BoostingParameters
 from synthmark.generators.trees.series import SeriesModel
+from synthmark.generators.trees.series_conditions import plan_given
 from synthmark.generators.trees.tables import TableModel
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import rng_from
 from synthmark.runtime.threads import single_threaded_blas
-from synthmark.schema.columns import Column
 from synthmark.schema.schema import Dataset, Run
-
-_CANDIDATES = 20_000
 
 
 @dataclass(kw_only=True, eq=False)
@@ -76,38 +72,19 @@ class Trees(Generator):
         return super()._propose(size, bounds, counts, rng)
 
     def _series_given(
-        self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], rng: np.random.Generator
+        self, n: int | None, entities: int | None, given: Mapping[Hashable, Any], period: Any, rng: np.random.Generator
     ) -> tuple[list[Run], Floats]:
-        """A counting key picks the entities to take after, constants are drawn to fit, and other columns are held."""
-        model, schema, rest = self._model, self._schema, dict(given)
-        assert isinstance(model, SeriesModel)
-        among = np.arange(len(schema.lengths))
-        for name in given:
-            if schema.counter is not None and schema.column(name, "given").name == schema.layout.entity[-1]:
-                counter = Column(name, "number", "int64", 0, schema.counter.min(), schema.counter.max(), 0)
-                among = among[conditions.to_bounds(counter, rest.pop(name)).holds(schema.counter)]
-        bounds = self._bounds(rest)
-        fixed = {model.constant_position(j): bounds.pop(j) for j in model.constant if j in bounds}
-        for j, limits in bounds.items():
-            if not limits.low == limits.high:
-                raise ValueError(
-                    f"given can hold {schema.modelled[j].name!r} at one value, but not within a range or "
-                    "missing: it changes along the series"
-                )
-
-        candidates = np.resize(among, max(_CANDIDATES, len(among)) if len(among) else 0)
-        constants = model.draw_constants(candidates.tolist(), rng)
-        suits = conditions.within(constants, fixed)
-        if not suits.any():
-            raise ValueError(f"given {conditions.describe(given)} is impossible: no entity is like that")
-        # Candidates that suit stand in for real runs, so lengths follow the condition too.
-        picks = plan_runs(schema, schema.lengths[candidates[suits]], n, entities, rng)
-        runs = [replace(pick, template=int(candidates[suits][pick.template])) for pick in picks]
-        forced = {j: np.full(sum(run.length for run in runs), limits.low) for j, limits in bounds.items()}
-        values = self._repaired(model.draw(runs, constants[suits][[pick for pick, _ in picks]], forced, rng))
-        for j, path in forced.items():
+        assert isinstance(self._model, SeriesModel)
+        runs, constants, paths = plan_given(self._model, n, entities, given, period, rng)
+        values = self._repaired(self._model.draw(runs, constants, paths, rng))
+        for j, path in paths.items():
             values[:, j] = path
         return runs, values
+
+    def _unbounded(self) -> set[Hashable]:
+        if not self._schema.modelled or not isinstance(self._model, SeriesModel):
+            return set()
+        return {self._schema.modelled[j].name for j in self._model.unbounded}
 
     def _state(self) -> dict[str, Any]:
         return self._model.to_state()

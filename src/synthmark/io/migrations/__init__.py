@@ -5,7 +5,6 @@ from typing import Any
 
 from synthmark.io.migrations import chain_1, neural_1, rules_1, schema_1, series_1
 
-
 State = dict[str, Any]
 
 # By format version: the steps, in order, that change a state of that version into one of the next, in place.

@@ -1,5 +1,7 @@
 """Brings a generator's raw numbers within what each column can hold."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from synthmark.kernels.checks import Floats
@@ -11,6 +13,11 @@ def repair(values: Floats, columns: list[Column]) -> Floats:
     for j, column in enumerate(columns):
         values[:, j] = np.clip(column.snap(values[:, j]), column.low, column.high)
     return values
+
+
+def without_ends(column: Column) -> Column:
+    """For a column with a trend. One that was never negative stays so."""
+    return replace(column, low=0.0 if column.low >= 0 else -np.inf, high=np.inf)
 
 
 def fold(path: Floats, low: float, high: float) -> Floats:
