@@ -125,6 +125,9 @@ def test_whole_new_entities(name):
 def test_short_constant_and_gappy_arrays(name, x):
     fake = make(name).fit(np.array(x), kind="series", min_subjects=1).sample(90)
     assert fake.shape == (90,)
+    if name == "trees" and len(x) == 60:  # a trend goes on
+        np.testing.assert_allclose(fake, np.arange(90))
+        return
     assert np.nanmin(x) <= np.nanmin(fake) <= np.nanmax(fake) <= np.nanmax(x)
 
 
