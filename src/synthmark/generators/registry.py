@@ -30,6 +30,17 @@ _OURS = {
     "shuffle": ("controls:Shuffle", "Real rows with their time order destroyed"),
     "phase": ("controls:Phase", "The real spectrum with random phases"),
 }
+# Likewise, but each is offered only where another package is installed.
+_OUTSIDE = {
+    "sdv.copula": ("outside.sdv:SdvCopula", "SDV's Gaussian copula"),
+    "sdv.ctgan": ("outside.sdv:SdvCtgan", "SDV's CTGAN"),
+    "sdv.tvae": ("outside.sdv:SdvTvae", "SDV's TVAE"),
+    "sdv.par": ("outside.sdv:SdvPar", "SDV's PAR: a recurrent network"),
+    "sdv.hma": ("outside.sdv:SdvHma", "SDV's HMA: copulas, parents over children"),
+    "mostlyai": ("outside.mostlyai:MostlyAi", "MOSTLY AI's TabularARGN"),
+}
+# By the first word of such a name: the package, and the oldest major version with the API that is used.
+_PACKAGES = {"sdv": ("sdv", 2), "mostlyai": ("mostlyai-engine", 2)}
 
 
 class Method(NamedTuple):
@@ -41,7 +52,7 @@ class Method(NamedTuple):
     home : str
         Its class, as module:Class.
     kinds : tuple of str
-        "table", "series" or both.
+        Among "table", "series" and "database".
     summary : str
     control : bool
         Whether it is a yardstick that holds real data, which is never offered and never best.
@@ -57,15 +68,34 @@ class Method(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
+        """Whether its class is in synthmark, as those around SDV and MOSTLY AI's engine are too."""
         return self.home.startswith(f"{__package__}.")
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether its model comes from another package."""
+        return not self.is_ours or self.home.startswith(f"{__package__}.outside.")
 
 
 @cache
 def _our_method(name: str) -> Method:
     """As its class declares it."""
-    home, summary = _OURS[name]
+    home, summary = (_OURS | _OUTSIDE)[name]
     declared = resolve_name(home := f"{__package__}.{home}")
     return Method(name, home, declared.kinds, summary, declared.is_control, declared.needs_torch)
+
+
+def _package_lacking(name: str) -> str | None:
+    """What must be installed for an outside method, if anything. The package itself is not imported: that is slow."""
+    from importlib.metadata import distributions
+
+    package, oldest = _PACKAGES[name.partition(".")[0]]
+    found = next(iter(distributions(name=package)), None)
+    return None if found and int(found.version.partition(".")[0]) >= oldest else f"{package}>={oldest}"
+
+
+def _built_in() -> list[str]:
+    return [*_OURS, *(name for name in _OUTSIDE if not _package_lacking(name))]
 
 
 @cache
@@ -76,13 +106,13 @@ def _from_packages() -> dict[str, Method]:
     found = {}
     for point in entry_points(group=ENTRY_POINTS):
         name, package = point.name.lower(), point.module.partition(".")[0]
-        if name not in _OURS:
+        if name not in _OURS | _OUTSIDE:
             found[name] = Method(name, point.value, Generator.kinds, f"From the package {package}")
     return found
 
 
 def methods() -> list[Method]:
-    """Lists our methods, and then those of other packages.
+    """Lists our methods, and then those of other packages that are installed.
 
     Returns
     -------
@@ -94,14 +124,18 @@ def methods() -> list[Method]:
     >>> sm.methods()[0].name
     'trees'
     """
-    return [*map(_our_method, _OURS), *_from_packages().values()]
+    return [*map(_our_method, _built_in()), *_from_packages().values()]
 
 
 def find_method(name: str) -> Method:
+    """Raises ValueError if there is no such method, or its package is not installed."""
     key = str(name).strip().lower()
-    method = _our_method(key) if key in _OURS else _from_packages().get(key)
+    if key in _OUTSIDE and (package := _package_lacking(key)):
+        raise ValueError(f"{key} needs another package: pip install '{package}'")
+    method = _our_method(key) if key in _OURS | _OUTSIDE else _from_packages().get(key)
     if method is None:
-        raise ValueError(f"there is no method {name!r}; the methods are {', '.join([*_OURS, *_from_packages()])}")
+        names = ", ".join([*_built_in(), *_from_packages()])
+        raise ValueError(f"there is no method {name!r}; the methods are {names}")
     return method
 
 

@@ -1,0 +1,1 @@
+"""Methods whose model comes from another package. Each is offered only where that package is installed."""
