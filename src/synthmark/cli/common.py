@@ -14,6 +14,7 @@ import typer
 
 import synthmark as sm
 from synthmark.cli.options import expand_groups
+from synthmark.runtime.progress import logging_progress
 
 app = typer.Typer(
     help="Which synthetic-data generator suits your table or sensor log, how good is it, and what does it cost?",
@@ -32,7 +33,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def guarded(**arguments: Any) -> None:
         try:
-            with warnings.catch_warnings(), _unwinding_on_termination():
+            with warnings.catch_warnings(), _unwinding_on_termination(), logging_progress():
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", "yellow", error=True)
                 function(**arguments)
         except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:
@@ -80,11 +81,12 @@ def resuming(folder: Path) -> Iterator[None]:
 
 
 def finish(result: Any, folder: Path, tables: list[Any]) -> None:
+    from synthmark.report.page import verdict_lines
     from synthmark.report.terminal import show
 
     for table in tables:
         show(table)
     say(result.record["headline"], "bold")
-    for line in result.record["verdict"]:
+    for line in verdict_lines(result.record):
         say(f"- {line}")
     say(f"Report: {result.save(folder).resolve()}")

@@ -23,6 +23,17 @@ from synthmark.cli.outputs import reporting_to
 
 _CHECK_EXIT_CODES = {True: 0, False: 1, None: 3}  # 2 is a usage error
 
+# The options that `suite` has too.
+Methods = Annotated[str | None, typer.Option(metavar="A,B", help="By default, all that suit the data.")]
+Repeats = Annotated[int, typer.Option(min=1, help="Random splits.")]
+Timeout = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Stop a fit that has hung.")]
+MemoryLimit = Annotated[float | None, typer.Option(min=0, metavar="MB", help="Stop a fit that takes more.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")]
+
+
+def method_names(methods: str | None) -> list[str] | None:
+    return None if methods is None else [method for method in methods.split(",") if method.strip()]
+
 
 @command
 def compare(
@@ -33,17 +44,15 @@ def compare(
             help="CSV, TSV, Parquet or xlsx; several get a folder each. Without one, an example is used.",
         ),
     ] = None,
-    methods: Annotated[str | None, typer.Option(metavar="A,B", help="By default, all that suit the data.")] = None,
+    methods: Methods = None,
     output: Folder = REPORT_FOLDER,
     target: Target = None,
     seed: Seed = 0,
-    repeats: Annotated[int, typer.Option(min=1, help="Random splits.")] = 3,
+    repeats: Repeats = 3,
     time_limit: TimeLimit = 10.0,
-    timeout: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Stop a fit that has hung.")] = None,
-    memory_limit: Annotated[float | None, typer.Option(min=0, metavar="MB", help="Stop a fit that takes more.")] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Spread the fits over a Dask cluster.")
-    ] = None,
+    timeout: Timeout = None,
+    memory_limit: MemoryLimit = None,
+    scheduler: Scheduler = None,
     device: Device = "auto",
     *,
     layout: LayoutOptions,
@@ -58,7 +67,7 @@ def compare(
     folders = [output / file.stem for file in files] if files and len(files) > 1 else [output]
     if len(set(folders)) < len(folders):
         raise ValueError("two of the files have the same name, so their reports would share a folder")
-    names = None if methods is None else [method for method in methods.split(",") if method.strip()]
+    names = method_names(methods)
     limits: dict[str, Any] = {
         "repeats": repeats,
         "time_limit": time_limit,
@@ -82,12 +91,13 @@ def compare(
 
 def _leaderboards(record: dict[str, Any]) -> list[Any]:
     """The tables that are shown in the terminal."""
+    from synthmark.evaluation.catalogue import names_in
     from synthmark.evaluation.pages import tables
 
-    columns = ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *tables.COSTS]
+    columns = ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *names_in("cost")]
     shown = [tables.leaderboard(record, columns)]
-    if tables.with_values(record, tables.WHOLE_SERIES):
-        shown.append(tables.leaderboard(record, tables.WHOLE_SERIES))
+    if tables.with_values(record, names_in("series")):
+        shown.append(tables.leaderboard(record, names_in("series")))
     return shown
 
 

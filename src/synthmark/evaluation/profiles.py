@@ -1,167 +1,179 @@
 """Small summaries of each side, as plain lists, from which the report draws its figures.
 
-A report is passed on like the output, so every side is cut to the range that enough real subjects reach, values are
-rounded to what a plot can show, and subjects' curves are drawn as means of several.
+Where not all columns fit, those are shown in which the first synthetic side is worst. `pictured` holds the rules on
+what a picture may disclose.
 """
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
+import pandas as pd
 
-from synthmark.evaluation.entities import summarise_entities
-from synthmark.evaluation.features import FeatureMatrix, Featurizer
+from synthmark.evaluation import series_profiles
+from synthmark.evaluation.features import FeatureMatrix, Featurizer, Windows
+from synthmark.evaluation.pictured import LEVELS_IN_A_PLOT, Record, Sides, plain
 from synthmark.kernels.checks import Floats
-from synthmark.kernels.scaling import safe_unit
-from synthmark.metrics import columns, series
+from synthmark.metrics import columns
 from synthmark.metrics.maps import pca_map
-from synthmark.schema.disclosure.shared_values import common_ends
-from synthmark.schema.gaps import interpolate
 from synthmark.schema.keys.subjects import Subjects
-from synthmark.schema.splits import at_most, window_starts
+from synthmark.schema.splits import at_most, piece_of_row, same_piece, window_starts
 
-COLUMNS, TRACES, CORRELATED, BARS, BINS = 16, 4, 24, 10, 30
-CORRELATED_ROWS = 50_000  # enough for a picture
-STEPS, CURVES, MAP_POINTS = 600, 12, 400
-_LEVELS_IN_A_PLOT = 200  # about as many as a panel has pixels
+# How much a page has room for.
+COLUMNS, TRACES, ASSOCIATED, BARS, BINS, MAP_POINTS = 16, 4, 24, 10, 30, 400
+_ENTITY_COLUMNS, _ENTITY_BINS = 3, 12
+_SAMPLED_CELLS = 1_000_000  # enough to find the worst columns, and to draw their associations
+_CANDIDATES = 100  # of a wider table, the columns with the worst shapes are searched for changed associations
 _RARE = "(rare labels)"
 
-Record = dict[str, Any]
 
-
-def plain(values: Any) -> list[Any]:
-    """Nested lists for JSON, with None for NaN."""
-    array = np.asarray(values, float)
-    return np.where(np.isfinite(array), array, None).tolist()  # type: ignore[call-overload]
-
-
-def profile(featurizer: Featurizer, sides: dict[str, FeatureMatrix]) -> Record:
-    """Every entry has `sides`: the real one first, then those given."""
-    ends = np.array([_ends(featurizer, x, featurizer.real.subjects) for x in featurizer.real.values.T]).reshape(-1, 2)
-    ends[featurizer.categorical] = -np.inf, np.inf
-    sides = {
-        name: replace(side, values=np.clip(side.values, *ends.T))
-        for name, side in {"real": featurizer.real, **sides}.items()
+def profile(featurizer: Featurizer, others: dict[str, FeatureMatrix]) -> Record:
+    """Every entry has `sides`: the real one first, then the others."""
+    sides, width = Sides(featurizer, others), len(featurizer.features)
+    rng = np.random.default_rng(0)
+    samples = {
+        name: np.clip(view.values[at_most(len(view), _SAMPLED_CELLS // max(width, 1), rng)], *sides.ends.T)
+        for name, view in sides.views.items()
     }
-    numeric = featurizer.numeric
-    traced = [numeric[i] for i in np.unique(np.linspace(0, len(numeric) - 1, min(TRACES, len(numeric))).astype(int))]
+    judged = next(iter(others), "real")
+    errors = _shape_errors(samples["real"], samples[judged], featurizer.categorical)
+    worst = np.argsort(-errors, kind="stable").tolist()
     record: Record = {
-        "column_count": len(featurizer.features),
-        "columns": [_histogram(featurizer, j, sides) for j in range(min(len(featurizer.features), COLUMNS))],
+        "column_count": width,
+        "worst_of": judged,
+        "columns": [_histogram(sides, j) for j in worst[:COLUMNS]],
     }
-    if len(numeric) > 1:
-        shown = numeric[:CORRELATED]
-        rng = np.random.default_rng(0)
-        samples = {
-            name: side.values[at_most(len(side), CORRELATED_ROWS, rng)[:, None], shown] for name, side in sides.items()
-        }
-        matrices = {name: plain(columns.correlations(x).round(3)) for name, x in samples.items()}
-        record["correlations"] = {"names": [featurizer.features[j].name for j in shown], "sides": matrices}
-    if featurizer.is_series and traced:
-        record["traces"] = [_traces(featurizer, j, sides) for j in traced]
-        record["spectra"] = [_spectrum(featurizer, j, sides) for j in traced]
+    if width > 1:
+        record["associations"] = _associations(featurizer, samples, judged, sorted(worst[:_CANDIDATES]))
+    if featurizer.is_series and featurizer.numeric:
+        traced = sorted(featurizer.numeric, key=lambda j: -errors[j] - _smoothness_error(sides, j, judged))[:TRACES]
+        record["courses"] = [series_profiles.course(sides, j) for j in traced]
+        record["traces"] = [series_profiles.close_up(sides, j) for j in traced]
+        record["spectra"] = [series_profiles.spectrum(sides, j) for j in traced]
         if len(featurizer.real.lengths) > 1:
-            summaries = {name: summarise_entities(featurizer, side) for name, side in sides.items()}
-            names = [
-                "length",
-                *(
-                    f"{featurizer.features[j].name}: {part}"
-                    for j in traced[:3]
-                    for part in ("lowest", "highest", "last", "integral")
-                ),
-            ]
-            record["entities"] = [_entity_histogram(featurizer, name, summaries) for name in names]
-    if featurizer.features and all(len(window_starts(side.lengths, featurizer.window)) > 2 for side in sides.values()):
-        clouds = [featurizer.items(side, MAP_POINTS)[:] for side in sides.values()]
-        if clouds[0].shape[1] > 1:
-            record["map"] = {
-                "sides": dict(zip(sides, (plain(points.round(3)) for points in pca_map(*clouds)), strict=True))
-            }
+            record["entities"] = _entity_histograms(sides, traced[:_ENTITY_COLUMNS])
+    if width and all(len(window_starts(view.lengths, featurizer.window)) > 2 for view in sides.views.values()):
+        record["map"] = _map(sides)
     return record
 
 
-def _ends(featurizer: Featurizer, x: Floats, subjects: np.ndarray) -> tuple[float, float]:
-    """With too few subjects for a range, nothing is shown but zero."""
-    return common_ends(x, Subjects(len(x), [subjects]), featurizer.schema.min_subjects) or (0.0, 0.0)
+def _shape_errors(real: Floats, synthetic: Floats, categorical: list[bool]) -> Floats:
+    """Of each column: in its values, or in its share of gaps."""
+    gaps = np.abs(np.isnan(real).mean(axis=0) - np.isnan(synthetic).mean(axis=0))
+    return np.fmax(columns.shape_errors(real, synthetic, categorical), gaps)
 
 
-def _coarse(x: Floats, real: Floats) -> Floats:
-    """Rounded to a step that is small beside the real range, and that is no grid of the data's own."""
-    known = columns.present(real)
-    step = np.ptp(known) / _LEVELS_IN_A_PLOT if len(known) else 0.0
-    return (np.floor(x / step) + 0.5) * step if step else x
+def _smoothness_error(sides: Sides, feature: int, judged: str) -> float:
+    """The change in how closely a column follows its last value."""
+    found = []
+    for view in (sides.views["real"], sides.views[judged]):
+        x = view.values[:, feature]
+        found.append(columns.correlations(np.column_stack([x[:-1], x[1:]])[same_piece(view.lengths)])[0, 1])
+    return float(np.ptp(np.nan_to_num(found)))
 
 
-def _histogram(featurizer: Featurizer, j: int, sides: dict[str, FeatureMatrix]) -> Record:
-    feature, values = featurizer.features[j], {name: side.values[:, j] for name, side in sides.items()}
-    real = featurizer.real.values[:, j]
-    levels, index, sharers = Subjects(len(real), [featurizer.real.subjects]).count(real)
+def _commonest(x: Floats) -> Floats:
+    levels, counts = np.unique(columns.present(x), return_counts=True)
+    return levels[np.argsort(-counts, kind="stable")[:BARS]]
+
+
+def _histogram(sides: Sides, j: int) -> Record:
+    feature, values = sides.featurizer.features[j], sides.column(j)
+    real, column = sides.featurizer.real.values[:, j], feature.column
+    levels, _, sharers = Subjects(len(real), [sides.featurizer.real.subjects]).count(real)
+    gaps = {name: round(float(np.isnan(x).mean()), 2) for name, x in values.items()}
     if feature.is_category:
-        shown = levels[np.argsort(-np.bincount(index), kind="stable")[:BARS]]
-        column = feature.column
+        shown = _commonest(real)
         labels = [_RARE if code == column.pooled_code else str(column.categories[int(code)]) for code in shown]
     elif len(levels) <= BARS:
-        shown = levels[sharers >= featurizer.schema.min_subjects]
-        labels = [f"{level:g}" for level in shown]
+        shown, base = levels[sharers >= sides.schema.min_subjects], sides.base(j)
+        labels = [str(int(level) + base) if base else f"{level:g}" for level in shown]
     else:
         whole_numbers = np.ptp(columns.present(values["real"])) + 1
-        return _bins(feature.name, values, BINS if feature.column.decimals != 0 else int(min(BINS, whole_numbers)))
+        bins = BINS if column.decimals != 0 else int(min(BINS, whole_numbers))
+        return sides.heading(j) | _bins(values, bins) | {"missing": gaps}
     shares = {name: [float(np.mean(x == level)) for level in shown] for name, x in values.items()}
-    return {"name": feature.name, "labels": labels, "sides": shares}
+    return {"name": feature.name, "labels": labels, "sides": shares, "missing": gaps}
 
 
-def _entity_histogram(featurizer: Featurizer, name: str, summaries: dict[str, Any]) -> Record:
-    values = {side: summary[name].to_numpy() for side, summary in summaries.items()}
-    if featurizer.schema.entities_are_subjects:
-        ends = _ends(featurizer, values["real"], np.arange(len(values["real"])))
-        values = {side: np.clip(x, *ends) for side, x in values.items()}
-    return _bins(name, values, CURVES)
+def _entity_histograms(sides: Sides, features: list[int]) -> list[Record]:
+    figures = [({"name": "length"}, {name: view.lengths.astype(float) for name, view in sides.views.items()})]
+    for j in features:
+        heading, values = sides.heading(j), sides.column(j)
+        entities = {name: pd.Series(values[name]).groupby(piece_of_row(v.lengths)) for name, v in sides.views.items()}
+        for part, method in (("lowest", "min"), ("highest", "max"), ("last", "last"), ("mean", "mean")):
+            summaries = {name: own.agg(method).to_numpy() for name, own in entities.items()}
+            figures.append((heading | {"name": f"{heading['name']}: {part}"}, summaries))
+    histograms = []
+    for heading, values in figures:
+        if sides.schema.entities_are_subjects:
+            ends = sides.range_of(values["real"], np.arange(len(values["real"])))
+            values = {name: np.clip(x, *ends) for name, x in values.items()}
+        histograms.append(heading | _bins(values, _ENTITY_BINS))
+    return histograms
 
 
-def _bins(name: str, values: dict[str, Floats], bins: int) -> Record:
+def _bins(values: dict[str, Floats], bins: int) -> Record:
     """The outer bins take in the tails, so that an outlier does not flatten the picture."""
     known = {side: columns.present(x) for side, x in values.items()}
     ranges = np.array([np.quantile(x, [0.005, 0.995]) for x in known.values() if len(x)] or [np.arange(2.0)])
-    (low, high), reach = ranges[0], np.ptp(ranges[0]) / 2 or np.inf
+    low, high = ranges[0]
+    reach = (high - low) / 2 or np.inf  # how far past the real range another side may widen the picture
     low, high = max(ranges.min(), low - reach), min(ranges.max(), high + reach)
-    margin = (high - low or max(1, abs(low) * 1e-6)) / _LEVELS_IN_A_PLOT / np.pi  # so that no edge is a real value
+    margin = (high - low or max(1, abs(low) * 1e-6)) / LEVELS_IN_A_PLOT / np.pi  # so that no edge is a real value
     edges = np.linspace(low - margin, high + 2 * margin, bins + 1)
     shares = {
         side: np.bincount(np.searchsorted(edges[1:-1], x, "right"), minlength=bins) / len(values[side])
         for side, x in known.items()
     }
-    return {"name": name, "edges": plain(edges), "sides": {side: plain(share) for side, share in shares.items()}}
+    return {"edges": plain(edges), "sides": {side: plain(share) for side, share in shares.items()}}
 
 
-def _traces(featurizer: Featurizer, j: int, sides: dict[str, FeatureMatrix]) -> Record:
-    together = featurizer.schema.min_subjects if featurizer.schema.entities_are_subjects else 1
-
-    def of(side: FeatureMatrix) -> list[list[float]]:
-        runs = side.runs(j)
-        if len(featurizer.real.lengths) == 1:
-            curves = [runs[0][:STEPS]]
-        else:
-            chosen = [runs[i] for i in at_most(len(runs), CURVES * together, np.random.default_rng(0))]
-            chosen.sort(key=len)
-            groups = [chosen[i : i + together] for i in range(0, len(chosen) - together + 1, together)]
-            curves = [_mean_curve(group)[: 2 * STEPS] for group in groups]
-        return [plain(_coarse(curve, sides["real"].values[:, j])) for curve in curves]
-
-    name = featurizer.features[j].name + (f" (means of {together})" if together > 1 else "")
-    return {"name": name, "sides": {name: of(side) for name, side in sides.items()}}
-
-
-def _mean_curve(runs: list[Floats]) -> Floats:
-    """Each run is stretched to their mean length, so that curves which end alike still do."""
-    if len(runs) == 1:
-        return runs[0]
-    steps = np.linspace(0, 1, round(np.mean([len(run) for run in runs])))
-    return np.mean([np.interp(steps, np.linspace(0, 1, len(run)), interpolate(run, np.nan)) for run in runs], axis=0)
-
-
-def _spectrum(featurizer: Featurizer, j: int, sides: dict[str, FeatureMatrix]) -> Record:
-    octaves, unit = series.octave_count(featurizer.real.runs(j)), safe_unit(featurizer.real.values[:, j])
+def _associations(featurizer: Featurizer, samples: dict[str, Floats], judged: str, candidates: list[int]) -> Record:
+    """Among the columns of the pairs that changed most."""
+    real = samples["real"]
+    levels = [_commonest(real[:, j]) if featurizer.categorical[j] else None for j in candidates]
+    matrices = {name: associations(x[:, candidates], levels) for name, x in samples.items()}
+    changes = np.abs(np.nan_to_num(matrices["real"]) - np.nan_to_num(matrices[judged]))
+    shown = np.sort(np.argsort(-changes.max(axis=0), kind="stable")[:ASSOCIATED])
     return {
-        "name": featurizer.features[j].name,
-        "sides": {name: plain(series.band_powers(side.runs(j), octaves, unit)) for name, side in sides.items()},
+        "names": [featurizer.features[candidates[i]].name for i in shown],
+        "sides": {name: plain(matrix[np.ix_(shown, shown)].round(3)) for name, matrix in matrices.items()},
     }
+
+
+def associations(x: Floats, levels: list[Floats | None]) -> Floats:
+    """Pearson's r between numbers, Cramér's V between categories, and the correlation ratio between one of each.
+
+    A category is a column with `levels`; its other values make one more level. The last two measures are sums of
+    squared correlations with the levels' indicators, less what chance gives.
+    """
+    blocks = []
+    for column, own in zip(x.T, levels, strict=True):
+        if own is None:
+            blocks.append(column[:, None])
+        else:
+            indicators = column[:, None] == own
+            blocks.append(np.column_stack([indicators, ~indicators.any(axis=1)]))
+    is_number = np.array([own is None for own in levels])
+    starts = np.cumsum([0, *(block.shape[1] for block in blocks[:-1])])
+    pairs = list(zip(blocks, is_number, strict=True))
+    weights = np.concatenate([[1] if number else 1 - block.mean(axis=0) for block, number in pairs])
+    freedom = np.array([1 if number else max(block.any(axis=0).sum() - 1, 1) for block, number in pairs])
+
+    correlations = columns.correlations(np.hstack(blocks, dtype=float))
+    weighted = np.nan_to_num(correlations) ** 2 * np.outer(weights, weights)
+    sums = np.add.reduceat(np.add.reduceat(weighted, starts, axis=0), starts, axis=1)
+    beyond_chance = np.maximum(sums - np.outer(freedom, freedom) / len(x), 0)
+    strengths = np.sqrt(beyond_chance / np.minimum.outer(freedom, freedom))
+    np.fill_diagonal(strengths, 1)
+    return np.where(np.outer(is_number, is_number), correlations[np.ix_(starts, starts)], strengths)
+
+
+def _map(sides: Sides) -> Record:
+    """Nothing where the points have only one dimension."""
+    featurizer, clouds = sides.featurizer, []
+    for view in sides.views.values():
+        items = featurizer.items(view, MAP_POINTS)
+        cut = Windows(items.values, items.starts, items.length, lambda x: featurizer.points(np.clip(x, *sides.ends.T)))
+        clouds.append(cut[:])
+    if clouds[0].shape[1] < 2:
+        return {}
+    return {"sides": {name: plain(points.round(3)) for name, points in zip(sides.views, pca_map(*clouds), strict=True)}}

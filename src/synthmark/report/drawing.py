@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 REAL = "#22272e"
 COLOURS = ["#2f6fdb", "#e07b1a", "#1f9e89", "#b8479b", "#8a6d3b", "#7b5cd6", "#c0392b"]
+COLOURS += ["#7a9a01", "#17a5d3", "#d4b106", "#f0779a", "#14532d", "#1e2a78", "#6b1d3f", "#5f7d8c"]
 MUTED = "#9aa3af"
 WIDTH = 11.0
 
@@ -38,6 +39,11 @@ def house_style() -> Iterator[None]:
 def colour(side: int) -> str:
     """Side 0 is the real data."""
     return REAL if side == 0 else COLOURS[(side - 1) % len(COLOURS)]
+
+
+def palette(names: Iterable[str]) -> dict[str, str]:
+    """One colour for each name, to be used in every figure of a report. The first get the clearest."""
+    return {name: colour(side) for side, name in enumerate(dict.fromkeys(["real", *names]))}
 
 
 def short(name: str, length: int = 34) -> str:

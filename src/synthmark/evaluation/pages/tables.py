@@ -3,13 +3,12 @@
 from synthmark.evaluation.catalogue import CATALOGUE
 from synthmark.report.page import Record, Table, figure_text
 
-STRICT = ["rank_error", "detector_auc", "copy_share", "nearer_to_training", "shape_error", "trend_error"]
-STRICT += ["autocorrelation_error", "cross_correlation_error", "validity", "utility"]
-PRIVACY = ["membership_auc", "membership_auc_unusual", "attribute_inference"]
-COSTS = ["fit_seconds", "sample_seconds", "peak_mb"]
-WHOLE_SERIES = ["por", "por_centred", "variety", "roughness", "band_error", "entity_error"]
-PUBLISHED = ["precision", "recall", "density", "coverage", "mmd", "wasserstein", "jensen_shannon"]
 _CHECK_STYLES = {"passed": "", "failed": "failed", "not assessed": "muted"}
+
+
+def tried(record: Record) -> list[Record]:
+    """The methods that were not skipped. Those that were get one line of the verdict."""
+    return [row for row in record["methods"] if row["status"] != "skipped"]
 
 
 def with_values(record: Record, names: list[str]) -> list[str]:
@@ -19,7 +18,7 @@ def with_values(record: Record, names: list[str]) -> list[str]:
 def leaderboard(record: Record, names: list[str], spread: tuple[str, ...] = ()) -> Table:
     names, styles = with_values(record, names), {}
     rows: list[list[str]] = []
-    for row in record["methods"]:
+    for row in tried(record):
         cells = [row["name"] + ("" if row["status"] == "ok" else f" ({row['status']})")]
         for name in names:
             cells.append(figure_text(row["scores"].get(name), CATALOGUE[name].digits))
@@ -37,9 +36,9 @@ def faults(record: Record) -> Table:
         [
             row["name"],
             privacy_of(row)["status"],
-            row["reason"] or " ".join(text for _, text in row["findings"]) or "None found.",
+            row["reason"] or "\n".join(text for _, text in row["findings"]) or "None found.",
         ]
-        for row in record["methods"]
+        for row in tried(record)
     ]
     return Table(["Method", "Privacy", "Faults"], rows, text_columns=(0, 1, 2))
 
