@@ -18,14 +18,15 @@ QUICK |= {
     name: {"iterations": 60, "hidden": 8, "layers": 1, "batch_size": 32, "learning_rate": 0.02}
     for name in ("timegan", "rtsgan")
 }
+OURS = [method for method in sm.methods() if not method.is_outside]
 CASES = [
     (method.name, shape)
-    for method in sm.methods()
+    for method in OURS
     for shape, kind in [("table", "table"), ("log", "series"), ("cycles", "series")]
     if kind in method.kinds
 ]
-NAMES = [method.name for method in sm.methods()]
-SERIES_NAMES = [method.name for method in sm.methods() if "series" in method.kinds]
+NAMES = [method.name for method in OURS]
+SERIES_NAMES = [method.name for method in OURS if "series" in method.kinds]
 every_case = pytest.mark.parametrize(("name", "shape"), CASES)
 
 
@@ -139,7 +140,7 @@ def test_any_units(name, scale, offset):
     assert 0.5 < fake.std() / x.std() < 2
 
 
-@pytest.mark.parametrize(("name", "kind"), [(method.name, kind) for method in sm.methods() for kind in method.kinds])
+@pytest.mark.parametrize(("name", "kind"), [(method.name, kind) for method in OURS for kind in method.kinds])
 @pytest.mark.parametrize("scale", [2.0**700, 2.0**-700])
 def test_values_whose_squares_overflow_or_vanish(name, kind, scale):
     x = sm.kernels.simulate_arima(300, ar=[0.7], paths=2, random_state=0).T

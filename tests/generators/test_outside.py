@@ -174,7 +174,7 @@ def test_the_real_package(name, kind):
         assert fake["sales"]["shop"].isin(fake["shops"]["number"]).all()
         assert fake["sales"]["amount"].between(10, 104).all()
         return
-    real = (samples.table() if kind == "table" else samples.log())[:300]
+    real = samples.table(300) if kind == "table" else samples.log()
     fake = model.fit(real).sample(200)
     pd.testing.assert_series_equal(fake.dtypes, real.dtypes)
     assert len(fake) == 200

@@ -36,7 +36,7 @@ def faults(record: Record) -> Table:
         [
             row["name"],
             privacy_of(row)["status"],
-            row["reason"] or "\n".join(text for _, text in row["findings"]) or "None found.",
+            row["reason"] or "\n".join(text for _, text in row["findings"]) or row.get("doubt") or "None found.",
         ]
         for row in tried(record)
     ]
@@ -49,7 +49,9 @@ def privacy_of(record: Record) -> Record:
 
 
 def quality_of(record: Record) -> str:
-    """An evaluation's verdict on quality: "passed", "failed" or "not assessed"."""
+    """An evaluation's verdict on quality: "passed", "failed" or "not assessed". Older results saved none."""
+    if "quality" in record:
+        return record["quality"]
     if any(code not in ("copy", "memorised") for code, _ in record["findings"]):
         return "failed"
     return "not assessed" if record["scores"]["detector_auc"]["value"] is None else "passed"

@@ -91,6 +91,7 @@ class SdvPar(_Sdv):
     usual_epochs = 128
 
     def _fit_sequences(self, table: PlainTable, context: pd.DataFrame, seed: int, deadline: Deadline) -> None:
+        self._context_range = context.drop(columns=KEY).agg(["min", "max"])
         # SDV fails when every context column is given, so there is one more, of noise, for it to draw.
         context = context.assign(noise=rng_from(seed).normal(size=len(context)))
         given = list(context.columns.drop(KEY))
@@ -102,8 +103,9 @@ class SdvPar(_Sdv):
     def _draw_sequences(self, context: pd.DataFrame) -> pd.DataFrame:
         drawn = []
         for length, pieces in context.groupby("length"):
-            given = pieces.drop(columns=KEY).reset_index(drop=True)
-            rows = self._model.sample_sequential_columns(given, int(length))[TABLE]
+            lowest, highest = self._context_range.to_numpy()  # it refuses a context outside these
+            given = pieces.drop(columns=KEY).clip(lowest, highest, axis=1).astype(pieces.dtypes.drop(KEY))
+            rows = self._model.sample_sequential_columns(given.reset_index(drop=True), int(length))[TABLE]
             # It makes up keys of its own, and keeps the order.
             drawn.append(rows.assign(**{SEQUENCE: pieces[KEY].to_numpy()[pd.factorize(rows[SEQUENCE])[0]]}))
         return pd.concat(drawn)
