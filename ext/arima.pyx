@@ -12,7 +12,10 @@ include "arma_fit.pxi"
 
 # In units of log-likelihood.
 cdef double SEARCH_TOLERANCE = 1e-2
+cdef double REFIT_TOLERANCE = 1e-4
 cdef double FINAL_TOLERANCE = 1e-7
+
+cdef Py_ssize_t MAX_WORK_SPACE = 2**28  # doubles
 
 # Changes of (p, q), or of (P, Q), in the order that the stepwise search tries them.
 cdef int[8] AR_MOVES = [-1, 0, 1, 0, -1, -1, 1, 1]
@@ -88,7 +91,7 @@ cdef bint consider(Search* search, int p, int q, int P, int Q, bint constant) ex
     if not (0 <= p <= top.p and 0 <= q <= top.q and 0 <= P <= top.P and 0 <= Q <= top.Q):
         return False
     cdef Py_ssize_t cell = 2 * (((p * (top.q + 1) + q) * (top.P + 1) + P) * (top.Q + 1) + Q) + constant
-    cdef double penalty = aicc_penalty(search.series.n, p + q + P + Q + constant)
+    cdef double penalty = aicc_penalty(search.series.n, p + q + P + Q + constant + search.series.regressors)
     if search.tried[cell] or search.models_left <= 0 or p + q + P + Q > search.max_order or penalty == INFINITY:
         return False
     search.tried[cell] = True
@@ -163,52 +166,82 @@ cdef int fit_from_several_starts(const Series* series, Model* best) except -1 no
 
 
 cdef class Workspace:
-    """A series in standard units, with room to filter it under orders up to `limits`."""
+    """A `Differenced` series in standard units, with room to filter it under orders up to `limits`."""
 
     cdef Series series
     cdef Py_ssize_t effort
     cdef double centre, scale
     cdef double[::1] memory
+    cdef const double[:, ::1] table
+    cdef const unsigned char[::1] is_gap
+    cdef const double[::1] differencing
 
-    def __init__(self, const double[::1] w, bint centred, tuple limits):
+    def __init__(self, differenced, bint centred, tuple limits):
         cdef Orders top = as_orders(limits)
+        cdef const double[::1] w = differenced.values
+        cdef Data* data = &self.series.data
+        data.n, data.spend, data.effort = w.shape[0], spend, &self.effort
+        if differenced.is_gap is not None:
+            self.is_gap, self.differencing = differenced.is_gap.view(np.uint8), differenced.polynomial
+            data.is_gap, data.gaps = &self.is_gap[0], np.count_nonzero(differenced.is_gap)
+            data.differencing, data.lost = &self.differencing[0], self.differencing.shape[0] - 1
+
+        cdef int columns = 0 if differenced.columns is None else differenced.columns.shape[1]
+        cdef int width = lane_count(columns + 1) if columns else 0
+        cdef Py_ssize_t lanes = max(lane_count(coefficient_count(&top) + 2), width)
+        cdef Py_ssize_t work = lanes * sm_lane_size(&top, data)
+        if work > MAX_WORK_SPACE:
+            raise ValueError(
+                f"{data.gaps:,} gaps under {sm_state_size(&top, data):,} lags need more than the limit of 2 GiB; "
+                "give the season as a tuple, such as season_length=(365,), to model it by Fourier terms"
+            )
+        self.memory = np.empty(data.n + 8 + work + width * (2 * width + MAX_PARAMS))
+        data.values = &self.memory[0]
+        self.series.n = data.n - data.gaps
+        self.series.work = <double*>((<size_t>(data.values + data.n) + 63) & ~<size_t>63)
+        self.series.gram = self.series.work + work
+        self.series.lane_params = self.series.gram + 2 * width * width
+        with nogil:
+            self.standardise(w, centred and not columns)
+        if columns:
+            table = np.zeros((data.n, width))
+            table[:, 0] = self.memory[: data.n]
+            table[:, 1 : columns + 1] = differenced.columns
+            self.table = table
+            self.series.table = data[0]
+            self.series.table.values, self.series.table.width = &self.table[0, 0], width
+            self.series.regressors = columns - centred
+
+    cdef void standardise(self, const double[::1] w, bint centred) noexcept nogil:
         cdef Py_ssize_t t, n = w.shape[0]
         cdef double total = 0, largest = 0
-        self.memory = np.empty(n + 8 + lane_count(coefficient_count(&top) + 2) * sm_lane_size(&top))
-        cdef double* y = &self.memory[0]
-        with nogil:
-            if centred:
-                for t in range(n):
-                    total += (w[t] - w[0]) / n
-                self.centre = w[0] + total
+        if centred:
             for t in range(n):
-                largest = max(largest, fabs(w[t] - self.centre))
-            self.scale = largest if largest > 0 else 1
-            for t in range(n):
-                y[t] = (w[t] - self.centre) / self.scale
-        self.series = Series(y, n, -self.centre / self.scale, <double*>((<size_t>(y + n) + 63) & ~<size_t>63), &self.effort)
+                total += (w[t] - w[0]) / n
+            self.centre = w[0] + total
+        for t in range(n):
+            largest = max(largest, fabs(w[t] - self.centre))
+        self.scale = largest if largest > 0 else 1
+        for t in range(n):
+            self.memory[t] = (w[t] - self.centre) / self.scale
+        self.series.zero = -self.centre / self.scale
 
     cdef tuple describe(self, const Model* model):
         cdef const Orders* o = &model.orders
-        cdef int k = coefficient_count(o), i, first = 0, count
+        cdef int k = coefficient_count(o), i
         cdef Py_ssize_t n = self.series.n
-        cdef double[::1] partials = np.empty(k), coefficients = np.empty(k)
-        for count in (o.p, o.P, o.q, o.Q):
-            for i in range(count):
-                partials[first + i] = model.x[first + i]
-                step_up(&coefficients[first], i, model.x[first + i])
-            first += count
-        for i in range(o.p + o.P, k):
-            coefficients[i] = -coefficients[i]
+        cdef int fitted = k + model.constant + self.series.regressors
+        cdef double[::1] partials = np.empty(k)
+        for i in range(k):
+            partials[i] = model.x[i]
         cdef double loglik = -model.cost - n * (0.5 * log(2 * M_PI) + 0.5 + log(self.scale))
         return (
             (o.p, o.q, o.P, o.Q, o.m),
             partials.base,
-            coefficients.base,
             self.centre + self.scale * model.x[k] if model.constant else None,
-            self.scale * sqrt(model.squares / max(n - k - model.constant, 1)),
+            self.scale * sqrt(model.squares / max(n - fitted, 1)),
             loglik,
-            -2 * loglik + aicc_penalty(n, k + model.constant),
+            -2 * loglik + aicc_penalty(n, fitted),
         )
 
 
@@ -216,23 +249,29 @@ cdef Orders as_orders(tuple orders):
     return Orders(orders[0], orders[1], orders[2], orders[3], orders[4])
 
 
-def fit(const double[::1] w, tuple orders, bint constant):
-    cdef Workspace space = Workspace(w, constant, orders)
+def fit(differenced, tuple orders, bint constant, start=None):
+    cdef Workspace space = Workspace(differenced, constant, orders)
     cdef Model model = blank_model(as_orders(orders), constant)
-    with nogil:
-        fit_from_several_starts(&space.series, &model)
+    if start is None:
+        with nogil:
+            fit_from_several_starts(&space.series, &model)
+    else:
+        for i, partial in enumerate(start):
+            model.x[i] = partial
+        with nogil:
+            optimise(&space.series, &model, REFIT_TOLERANCE, INFINITY)
     return space.describe(&model)
 
 
-def search(const double[::1] w, tuple limits, bint constant, int max_order, int max_models, bint stepwise):
-    cdef Workspace space = Workspace(w, constant, limits)
+def search(differenced, tuple limits, bint constant, int max_order, int max_models, bint stepwise):
+    cdef Workspace space = Workspace(differenced, constant, limits)
     cdef Orders top = as_orders(limits)
     cdef unsigned char[::1] tried = bytearray(2 * (top.p + 1) * (top.q + 1) * (top.P + 1) * (top.Q + 1))
     cdef Model white_noise = blank_model(Orders(0, 0, 0, 0, top.m), constant), polished
     cdef Search state = Search(&space.series, top, max_order, max_models, &tried[0], white_noise, INFINITY)
     with nogil:
         # With too few points for the AICc of a mean, a zero mean would win by default.
-        if aicc_penalty(w.shape[0], constant) < INFINITY:
+        if aicc_penalty(space.series.n, constant + space.series.regressors) < INFINITY:
             if stepwise:
                 search_stepwise(&state, constant)
             else:
@@ -244,19 +283,47 @@ def search(const double[::1] w, tuple limits, bint constant, int max_order, int 
     return space.describe(&state.best)
 
 
-def innovations(const double[::1] w, tuple orders, const double[::1] partials):
-    cdef Workspace space = Workspace(w, False, orders)
+def innovations(differenced, tuple orders, const double[::1] partials):
+    cdef Workspace space = Workspace(differenced, False, orders)
     cdef Orders o = as_orders(orders)
-    cdef double[::1] errors = np.empty(w.shape[0]), state = np.empty(sm_state_size(&o))
+    cdef const Data* data = &space.series.data
+    cdef double[::1] errors = np.empty(data.n), variances = np.ones(data.n), state = np.empty(sm_state_size(&o, data))
     cdef double params[MAX_PARAMS * 8]
     cdef double squares, log_sum
+    cdef Output out = Output(&squares, &log_sum, NULL, &errors[0], &variances[0], &state[0], 0)
     cdef int i
     for i in range((partials.shape[0] + 1) * sm_width):
         params[i] = partials[i // sm_width] if i // sm_width < partials.shape[0] else 0
     with nogil:
-        arma_filter(space.series.y, w.shape[0], &o, params, 1, space.series.work, &squares, &log_sum, NULL,
-                    &errors[0], &state[0])
-    return errors.base * space.scale, state.base * space.scale
+        arma_filter(data, &o, params, 1, space.series.work, &out)
+    root_squares = sqrt(squares) * space.scale
+    return errors.base * space.scale, variances.base, state.base * space.scale, root_squares, log_sum, out.unsettled
+
+
+def gram_matrix(differenced, tuple orders, const double[::1] partials):
+    cdef Workspace space = Workspace(differenced, False, orders)
+    cdef Orders o = as_orders(orders)
+    cdef int used = space.series.regressors + 1
+    cdef double[:, ::1] gram = np.empty((used, lane_count(used)))
+    cdef double[MAX_COLUMNS] squares, log_sum
+    cdef Output out = Output(&squares[0], &log_sum[0], &gram[0, 0], NULL, NULL, NULL, 0)
+    with nogil:
+        filter_table(&space.series, &o, &partials[0] if partials.shape[0] else NULL, used, &out)
+    lower = np.tril(gram.base[:, :used])
+    return lower + np.tril(lower, -1).T, space.scale, log_sum[0]
+
+
+def to_coefficients(tuple orders, const double[::1] partials):
+    cdef Orders o = as_orders(orders)
+    cdef double[::1] coefficients = np.empty(partials.shape[0])
+    cdef int i, count, first = 0
+    for count in (o.p, o.P, o.q, o.Q):
+        for i in range(count):
+            step_up(&coefficients[first], i, partials[first + i])
+        first += count
+    for i in range(o.p + o.P, first):
+        coefficients[i] = -coefficients[i]
+    return coefficients.base
 
 
 def vector_width():

@@ -3,6 +3,9 @@
 # Parameters are partial autocorrelations, so every point of the box (-1, 1)^k is stationary and
 # invertible. The optimiser is Levenberg-Marquardt on the Gauss-Newton matrix plus a secant correction,
 # which supplies the curvature that Gauss-Newton misses along the ridges of overfitted models.
+#
+# The coefficients of regressors are concentrated out: each evaluation first finds the best ones for its ARMA
+# parameters. At those, the gradient with the coefficients held fixed is the gradient of the concentrated likelihood.
 
 cdef extern from *:
     """
@@ -12,28 +15,50 @@ cdef extern from *:
     """
     ctypedef struct Orders "sm_orders":
         int p, q, P, Q, m
+    ctypedef struct Data "sm_data":
+        const double* values
+        Py_ssize_t n
+        int width
+        const unsigned char* is_gap
+        Py_ssize_t gaps
+        const double* differencing
+        int lost
+        int (*spend)(Py_ssize_t*, Py_ssize_t) except -1 nogil
+        Py_ssize_t* effort
+    ctypedef struct Output "sm_output":
+        double* squares
+        double* log_sum
+        double* gram
+        double* errors
+        double* variances
+        double* state
+        int unsettled
     int sm_width
-    int sm_state_size(const Orders*) nogil
-    size_t sm_lane_size(const Orders*) nogil
-    void arma_filter(const double* y, Py_ssize_t n, const Orders*, const double* params, int used, double* work,
-                     double* squares, double* log_sum, double* gram, double* errors, double* state) nogil
+    int sm_state_size(const Orders*, const Data*) nogil
+    size_t sm_lane_size(const Orders*, const Data*) nogil
+    int arma_filter(const Data*, const Orders*, const double* params, int used, double* work, Output*) except -1 nogil
 
 cdef enum:
     MAX_PARAMS = 63
     MAX_LANES = 64
+    MAX_COLUMNS = 256
 
 MAX_COEFFICIENTS = MAX_PARAMS - 1
+MAX_REGRESSORS = MAX_COLUMNS - 2  # the series and the constant have a column each
 
 cdef double NUDGE = 1e-7
 cdef double AR_EDGE = 1 - 1e-6
 cdef double MA_EDGE = 1 - 1e-4
 
 ctypedef struct Series:
-    const double* y       # differenced, centred and scaled
-    Py_ssize_t n
-    double zero           # where the original zero lies in y's units
+    Data data             # differenced, centred and scaled; with regressors, the residuals of the latest evaluation
+    Py_ssize_t n          # the points that count: one fewer for each gap
+    double zero           # where the original zero lies in the data's units
     double* work
-    Py_ssize_t* effort
+    int regressors
+    Data table            # rows of the series, the regressors and the constant
+    double* gram          # room for the table's Gram matrix, and for its normal equations
+    double* lane_params
 
 ctypedef struct Model:
     Orders orders
@@ -58,7 +83,42 @@ cdef inline int lane_count(int used) noexcept nogil:
     return (used + sm_width - 1) // sm_width * sm_width
 
 
-cdef int evaluate(const Series* s, const Orders* o, int k, Point* at) except -1 nogil:
+cdef int filter_table(const Series* s, const Orders* o, const double* partials, int used, Output* out) except -1 nogil:
+    """Filters the first `used` columns of the table, all under the same parameters and with no mean."""
+    cdef int i, j, lanes = lane_count(used), count = coefficient_count(o)
+    for j in range(count + 1):
+        for i in range(lanes):
+            s.lane_params[j * lanes + i] = partials[j] if j < count else 0
+    return arma_filter(&s.table, o, s.lane_params, used, s.work, out)
+
+
+cdef bint regress(const Series* s, const Orders* o, const double* partials, int k) except -1 nogil:
+    """Leaves in `s.data` the residuals of generalised least squares on k columns. False where that fails."""
+    cdef double[MAX_COLUMNS] squares, log_sum, beta
+    cdef Output out = Output(&squares[0], &log_sum[0], s.gram, NULL, NULL, NULL, 0)
+    cdef int i, j, lanes = lane_count(k + 1)
+    cdef double* equations = s.gram + (k + 1) * lanes
+    cdef double* residuals = <double*>s.data.values
+    cdef const double* row
+    cdef double residual
+    cdef Py_ssize_t t
+    filter_table(s, o, partials, k + 1, &out)
+    for j in range(k):
+        beta[j] = s.gram[(j + 1) * lanes]
+        for i in range(j + 1):
+            equations[i * k + j] = s.gram[(j + 1) * lanes + i + 1]
+    if not solve_in_place(equations, beta, k):
+        return False
+    for t in range(s.data.n):
+        row = s.table.values + t * s.table.width
+        residual = row[0]
+        for j in range(k):
+            residual -= beta[j] * row[j + 1]
+        residuals[t] = residual
+    return True
+
+
+cdef int evaluate(const Series* s, const Orders* o, bint constant, int k, Point* at) except -1 nogil:
     """Fills in the cost and its derivatives in the first k parameters. The cost is inf where they fail."""
     cdef double params[MAX_PARAMS * MAX_LANES]
     cdef double gram[MAX_LANES * MAX_LANES]
@@ -67,14 +127,17 @@ cdef int evaluate(const Series* s, const Orders* o, int k, Point* at) except -1 
     cdef double nudges[MAX_PARAMS]
     cdef int i, j, lanes = lane_count(k + 1)
     cdef double ratio, check
+    cdef Output out = Output(&squares[0], &log_sum[0], &gram[0], NULL, NULL, NULL, 0)
+    if s.regressors and not regress(s, o, at.x, s.regressors + constant):
+        at.cost = at.squares = INFINITY
+        return 0
     for j in range(coefficient_count(o) + 1):
         for i in range(lanes):
             params[j * lanes + i] = at.x[j]
     for j in range(k):
         nudges[j] = -NUDGE if at.x[j] > 0 else NUDGE
         params[j * lanes + j + 1] += nudges[j]
-    spend(s.effort, s.n * lanes * sm_state_size(o))
-    arma_filter(s.y, s.n, o, params, k + 1, s.work, squares, log_sum, gram, NULL, NULL)
+    arma_filter(&s.data, o, params, k + 1, s.work, &out)
     at.squares = squares[0]
     at.cost = check = 0.5 * (s.n * log(squares[0] / s.n) + log_sum[0])
     ratio = s.n / squares[0]
@@ -172,14 +235,15 @@ cdef int optimise(const Series* s, Model* model, double tolerance, double to_bea
     cdef double curvature[MAX_PARAMS * MAX_PARAMS]
     cdef double step[MAX_PARAMS]
     cdef const Orders* o = &model.orders
-    cdef int coefficients = coefficient_count(o), k = coefficients + model.constant, i, j, iteration
+    cdef int coefficients = coefficient_count(o), i, j, iteration
+    cdef int k = coefficients + (model.constant and not s.regressors)  # beside regressors, it is one of them
     cdef double damping = 1e-2, expected, gained = INFINITY, scale
     if not model.constant:
         model.x[coefficients] = s.zero
     memcpy(at.x, model.x, (coefficients + 1) * sizeof(double))
     memcpy(trial.x, model.x, (coefficients + 1) * sizeof(double))
     memset(correction, 0, k * k * sizeof(double))
-    evaluate(s, o, k, at)
+    evaluate(s, o, model.constant, k, at)
     for iteration in range(200 if k and at.cost < INFINITY else 0):
         for i in range(k * k):
             curvature[i] = at.gauss_newton[i] + correction[i]
@@ -198,7 +262,7 @@ cdef int optimise(const Series* s, Model* model, double tolerance, double to_bea
             break
         if iteration > 1 and at.cost - 20 * max(expected, gained) > to_beat:
             break
-        evaluate(s, o, k, trial)
+        evaluate(s, o, model.constant, k, trial)
         if fabs(at.cost - trial.cost) < 2:  # a longer leap says little about the curvature here
             correct_curvature(k, at, trial, step, correction)
         else:

@@ -148,9 +148,9 @@ def test_awkward_series_give_finite_models(x, m):
 def test_a_batch_keeps_the_good_series(rng):
     series = [rng.normal(size=n).cumsum() for n in (50, 80, 120)]
     with pytest.warns(k.SeriesWarning, match=r"2 of 5 series failed.*series 0: x is empty"):
-        models = k.auto_arima([[], *series, [1, np.nan]])
+        models = k.auto_arima([[], *series, [1, np.inf]])
     assert [m.aicc for m in filter(None, models)] == [k.auto_arima(x).aicc for x in series]
-    assert "x[1] is nan" in str(models[4])
+    assert "x[1] is inf" in str(models[4])
     assert len(k.fit_arima(rng.normal(size=(3, 40)), (1, 0, 0))) == 3
 
 

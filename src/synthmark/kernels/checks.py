@@ -33,8 +33,14 @@ def require_finite(array: Floats, name: str) -> None:
     is_finite = np.isfinite(array)
     if not is_finite.all():
         where = np.unravel_index(is_finite.argmin(), array.shape)
-        place = ", ".join(map(str, where))
-        raise ValueError(f"{name} must hold only finite numbers, but {name}[{place}] is {array[where]}")
+        index = ", ".join(map(str, where))
+        raise ValueError(f"{name} must hold only finite numbers, but {name}[{index}] is {array[where]}")
+
+
+def require_finite_or_nan(array: Floats, name: str) -> None:
+    """For kernels that take NaN as a gap."""
+    if np.isinf(array).any():
+        require_finite(np.where(np.isnan(array), 0, array), name)
 
 
 def finite_floats(value: ArrayLike, name: str, ndims: tuple[int, ...], *, allow_empty: bool = False) -> Floats:
