@@ -90,22 +90,13 @@ static SM_TARGET ptrdiff_t SM_NAME(next_below)(const double *x, ptrdiff_t j, ptr
     return limits ? SM_NAME(find_below)(x, j, n, limit, limits) : SM_NAME(find_below)(x, j, n, limit, NULL);
 }
 
+#include "exp2.h"
+
 /* The sum of exp(-gamma x), to 1e-14. */
 static SM_TARGET double SM_NAME(sum_of_kernels)(const double *x, ptrdiff_t n, double gamma) {
-    const double shift = 0x1.8p52 + 1023; /* adding this rounds to a whole number, ready to be an exponent */
-    double sum = 0, rate = -gamma * 1.4426950408889634;
+    double sum = 0, rate = -gamma * SM_LOG2_E;
 #pragma omp simd reduction(+ : sum) simdlen(2 * SM_WIDTH)
-    for (ptrdiff_t j = 0; j < n; j++) {
-        double power = rate * x[j] > -1000 ? rate * x[j] : -1000, rounded = power + shift, scale;
-        double t = (power - (rounded - shift)) * 0.6931471805599453, series = 1.0 / 39916800;
-        series = ((((series * t + 1.0 / 3628800) * t + 1.0 / 362880) * t + 1.0 / 40320) * t + 1.0 / 5040) * t + 1.0 / 720;
-        series = (((((series * t + 1.0 / 120) * t + 1.0 / 24) * t + 1.0 / 6) * t + 0.5) * t + 1) * t + 1;
-        uint64_t bits;
-        memcpy(&bits, &rounded, 8);
-        bits <<= 52;
-        memcpy(&scale, &bits, 8);
-        sum += series * scale;
-    }
+    for (ptrdiff_t j = 0; j < n; j++) sum += sm_exp2(rate * x[j]);
     return sum;
 }
 

@@ -60,3 +60,14 @@ static SM_TARGET double SM_NAME(largest_magnitude)(const double *x, ptrdiff_t n)
     memcpy(&largest, &top, 8);
     return isfinite(largest) ? largest : NAN;
 }
+
+/* How far the n running sums stray from the straight line between the first and the last. */
+static SM_TARGET double SM_NAME(chord_distance)(const double *sums, ptrdiff_t n) {
+    double top = 0, first = sums[0], slope = (sums[n - 1] - first) / (n - 1);
+#pragma omp simd reduction(max : top) simdlen(SM_WIDTH)
+    for (ptrdiff_t t = 0; t < n; t++) {
+        double away = fabs(sums[t] - first - (double)t * slope);
+        top = away > top ? away : top;
+    }
+    return top;
+}

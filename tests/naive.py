@@ -4,7 +4,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
-from scipy import linalg, signal, stats
+from scipy import linalg, signal, spatial, special, stats
 from scipy.spatial.distance import cdist, pdist
 
 
@@ -168,3 +168,40 @@ def augment(x, edges, transitions, values, n, horizon, rng):
             reached == states, column[parents], values[j, reached, rng.integers(values.shape[2], size=n)]
         )
     return out
+
+
+def segment_cost(x, name):
+    """The cost of x[start:end], from its definition. Rows with NaN are left out, and keep their time."""
+    rows = np.reshape(x, (len(x), -1)).astype(float)
+    is_known = ~np.isnan(rows).any(axis=1)
+    if name == "rbf":
+        distances = spatial.distance.pdist(rows[is_known])
+        width = np.median(distances[distances > 0]) if distances.any() else 1
+        gram = np.exp(-spatial.distance.cdist(rows, rows, "sqeuclidean") / width**2)
+
+    def cost(start, end):
+        times = start + np.flatnonzero(is_known[start:end])
+        part, n = rows[times], len(times)
+        mean = part.mean(axis=0)
+        if name == "l2":
+            return np.sum((part - mean) ** 2)
+        if name == "poisson":
+            return 2 * n * np.sum(mean - special.xlogy(mean, mean))
+        if name == "rbf":
+            return n - gram[np.ix_(times, times)].sum() / n
+        if name == "linear":
+            design = np.column_stack([np.ones(n), times - times[0]])
+            return np.sum((part - design @ np.linalg.lstsq(design, part)[0]) ** 2)
+        covariance = (part - mean).T @ (part - mean) / (n - (part.shape[1] > 1))
+        return n * np.linalg.slogdet(covariance + 1e-6 * np.eye(len(covariance)))[1]
+
+    return cost
+
+
+def least_penalised_cost(n, costs_to, pen, min_size):
+    """Optimal partitioning, without pruning. `costs_to(t, starts)` gives the costs of the segments that end at t."""
+    best = np.r_[0, np.full(n, np.inf)]
+    for t in range(min_size, n + 1):
+        starts = np.r_[0, min_size : t - min_size + 1]
+        best[t] = np.min(best[starts] + costs_to(t, starts)) + pen
+    return best[n]

@@ -42,6 +42,32 @@ def test_small_steps_beside_a_huge_one():
     assert k.binseg(x, pen=1e-6) == k.binseg(x, epsilon=0) == k.binseg(x, n_bkps=4) == k.binseg(x, pen=0) == ends
 
 
+def rescanning_binseg(x, pen, min_size, jump):
+    """Quick enough for long signals, since it relies on each segment's splits not depending on the others'."""
+    ends, waiting = [], [(0, len(x))]
+    while waiting:
+        start, end = waiting.pop()
+        sums, n = np.cumsum(x[start:end] - x[start:end].mean(axis=0), axis=0), end - start
+        sizes = np.arange(-(-min_size // jump) * jump, n - min_size + 1, jump)
+        gains = np.sum(sums[sizes - 1] ** 2, axis=1) * n / (sizes * (n - sizes))
+        if gains.max(initial=0) <= pen:
+            ends.append(end)
+        else:
+            split = start + sizes[np.flatnonzero(gains >= gains.max() * (1 - 1e-10))[-1]]
+            waiting += [(start, split), (split, end)]
+    return sorted(ends)
+
+
+@pytest.mark.parametrize(("columns", "noise", "min_size", "jump"), [(1, 0, 2, 1), (1, 0.1, 2, 1), (2, 0.2, 9, 4)])
+def test_signals_that_peel_from_one_end(columns, noise, min_size, jump, rng):
+    x = (np.arange(9001) // 37 % 2)[:, None] + rng.normal(0, noise, (9001, columns))
+    ends = k.binseg(x, pen=1.5, min_size=min_size, jump=jump)
+    assert len(ends) > 200 and ends == rescanning_binseg(x, 1.5, min_size, jump)
+    fewer = k.binseg(x, n_bkps=150, min_size=min_size, jump=jump)
+    error = sum(part.var(axis=0).sum() * len(part) for part in np.split(x, fewer[:-1]))
+    assert k.binseg(x, epsilon=error + 1e-6, min_size=min_size, jump=jump) == fewer
+
+
 def test_constants_ramps_and_short_series():
     assert k.binseg(np.full(50, 0.1), pen=0) == k.binseg(np.full(50, 1e9), epsilon=0) == [50]
     assert k.binseg(np.arange(100) * 0.1, n_bkps=3) == [25, 50, 75, 100]
@@ -51,7 +77,7 @@ def test_constants_ramps_and_short_series():
 
 def test_a_batch_keeps_the_good_series():
     with pytest.warns(k.SeriesWarning, match="series 1: x must hold only finite"):
-        good, bad = k.binseg_batch([[0, 0, 0, 4, 4], [0, 1, np.nan, 3]], n_bkps=1)
+        good, bad = k.binseg_batch([[0, 0, 0, 4, 4], [0, 1, np.inf, 3]], n_bkps=1)
     assert good == [3, 5]
     assert isinstance(bad, k.SeriesError)
 

@@ -26,6 +26,10 @@ CALLS = {
     "por": lambda x: k.por(x.T, x.T[:, ::-1][:, : len(x) // 2 + 1], center=True),
     "resample": lambda x: k.resample(x.T, 17),
     "binseg": lambda x: k.binseg(x, pen=1),
+    "pelt": lambda x: [k.pelt(x[:300], cost=cost)[0] for cost in ("l2", "normal", "linear", "rbf", "poisson")],
+    "cross_validate_arima": lambda x: (
+        k.cross_validate_arima(x[:, 0], 2, X=x[:, 1:], windows=2, order=(1, 0, 0), season_length=2.5).forecasts
+    ),
     "fit_arima": lambda x: k.fit_arima(x[:, 0], (1, 1, 1)).forecast(3),
     "auto_arima": lambda x: k.auto_arima(x[:, 0], season_length=x.shape[1]).forecast(3),
     "filter_arima": lambda x: k.filter_arima(x.T, ar=[0.5], ma=[0.2]),
@@ -110,7 +114,10 @@ def test_threads_and_forks_get_the_same_answers():
         "k.auto_arima(x.cumsum(), season_length=24, stepwise=False)",
         "k.auto_arima(np.tile(x, 3).reshape(-1, 100), stepwise=False)",
         "k.fit_arima(x, (25, 0, 25))",
-        "k.binseg((np.arange(len(x)) % 2.0), pen=0, min_size=1)",
+        "k.fit_arima(np.where(x > 2, np.nan, x), (1, 0, 0), seasonal_order=(0, 1, 1), season_length=300)",
+        "k.binseg((np.arange(len(x)) % 2.0), pen=0, min_size=1, cost='linear')",
+        "k.pelt(x, pen=1e9, cost='rbf')",
+        "k.pelt(np.arange(len(x)), pen=1e18)",
         "k.prdc(x.reshape(-1, 10), x.reshape(-1, 10))",
         "k.silhouette(x.reshape(-1, 10), x[::10] > 0)",
         "k.dispatch(x, x * 0, np.ones((len(x), 2)), np.ones((len(x), 1)), [[0, 0]], [[50_000]])",

@@ -3,8 +3,9 @@
 from synthmark.kernels.arima.fit import auto_arima, fit_arima
 from synthmark.kernels.arima.model import ArimaModel
 from synthmark.kernels.arima.simulation import filter_arima, simulate_arima
+from synthmark.kernels.arima.validation import cross_validate_arima
 from synthmark.kernels.batch import SeriesError, SeriesWarning
-from synthmark.kernels.changepoint.searches import binseg, binseg_batch
+from synthmark.kernels.changepoint.searches import binseg, binseg_batch, pelt
 from synthmark.kernels.dispatch import dispatch
 from synthmark.kernels.markov import augment, bin_states, transition_matrix, transition_power
 from synthmark.kernels.pairwise.scores import dunn, knn, mmd, prdc, silhouette
@@ -20,6 +21,7 @@ __all__ = [
     "bin_states",
     "binseg",
     "binseg_batch",
+    "cross_validate_arima",
     "dispatch",
     "dunn",
     "filter_arima",
@@ -27,6 +29,7 @@ __all__ = [
     "get_threads",
     "knn",
     "mmd",
+    "pelt",
     "por",
     "prdc",
     "resample",

@@ -14,7 +14,30 @@ MEDIAN_RULE_POINTS = 2000
 
 
 def knn(queries: ArrayLike, points: ArrayLike, k: int) -> tuple[Floats, np.ndarray]:
-    """The exact distances to each query's k nearest points, and their indices, nearest first."""
+    """The exact Euclidean distances to each query's k nearest points, and their indices.
+
+    Parameters
+    ----------
+    queries, points : array_like of shapes (m, d) and (n, d)
+        A 1-D array is one column.
+    k : int
+
+    Returns
+    -------
+    distances, indices : ndarray of shape (m, k)
+        Nearest first. Ties go to the lower index.
+
+    Raises
+    ------
+    ValueError
+        If a value is not finite, or the two sets' columns differ in number, or k exceeds n.
+
+    Examples
+    --------
+    >>> k.knn([0.0, 9.0], [1.0, 4.0, 8.0], 2)[1]
+    array([[0, 1],
+           [2, 1]])
+    """
     scale, (left, right) = _two_sets(queries, "queries", points, "points")
     k = checks.whole(k, "k", 1, len(right))
     squares, indices = nearest(left, right, k)
@@ -22,7 +45,29 @@ def knn(queries: ArrayLike, points: ArrayLike, k: int) -> tuple[Floats, np.ndarr
 
 
 def prdc(real: ArrayLike, synthetic: ArrayLike, k: int = 5) -> dict[str, float]:
-    """Precision, recall, density and coverage (Naeem et al., 2020), on open balls out to the k-th neighbour."""
+    """Precision, recall, density and coverage (Naeem et al., 2020), on open balls out to the k-th neighbour.
+
+    Parameters
+    ----------
+    real, synthetic : array_like of shapes (m, d) and (n, d)
+    k : int
+
+    Returns
+    -------
+    dict
+        `precision`, `recall` and `coverage`, from 0 to 1, and `density`, which is near 1 for real data.
+
+    Raises
+    ------
+    ValueError
+        If a value is not finite, or the two sets' columns differ in number, or a set has k rows or fewer.
+
+    Examples
+    --------
+    >>> real, fake = np.random.default_rng(0).normal(size=(2, 500, 3))
+    >>> k.prdc(real, fake + 100)["coverage"]
+    0.0
+    """
     _, (left, right) = _two_sets(real, "real", synthetic, "synthetic")
     if checks.whole(k, "k", 1) >= min(len(left), len(right)):
         raise ValueError(
@@ -44,11 +89,30 @@ def _radii(points: Floats, k: int) -> Floats:
 def mmd(real: ArrayLike, synthetic: ArrayLike, *, gamma: float | None = None) -> float:
     """The squared maximum mean discrepancy, as the biased estimate, with the kernel exp(-gamma |x - y|²).
 
-    By default gamma is 1 / (2 m²), where m is the median distance within the pooled rows: 2,000 of them at most,
-    evenly spaced, and without the pairs that coincide.
+    Parameters
+    ----------
+    real, synthetic : array_like of shapes (m, d) and (n, d)
+    gamma : float, optional
+        By default 1 / (2 m²), where m is the median distance within the pooled rows: 2,000 of them at most, evenly
+        spaced, and without the pairs that coincide.
+
+    Returns
+    -------
+    float
+        From 0, for equal sets, to 2.
+
+    Raises
+    ------
+    ValueError
+        If a value is not finite, or the two sets' columns differ in number.
+
+    Examples
+    --------
+    >>> round(k.mmd([0.0], [1.0], gamma=np.log(2)), 6)
+    1.0
     """
     scale, (left, right) = _two_sets(real, "real", synthetic, "synthetic")
-    rate = _median_rule(left, right) if gamma is None else checks.non_negative(gamma, "gamma") / scale / scale
+    rate = median_rule(left, right) if gamma is None else checks.non_negative(gamma, "gamma") / scale / scale
     rate = min(rate, 1e300)
 
     def within(points: Floats) -> float:
@@ -59,7 +123,7 @@ def mmd(real: ArrayLike, synthetic: ArrayLike, *, gamma: float | None = None) ->
     return max(float(within(left) + within(right) - 2 * between), 0.0)
 
 
-def _median_rule(left: Floats, right: Floats) -> float:
+def median_rule(left: Floats, right: Floats) -> float:
     total = len(left) + len(right)
     rows = np.linspace(0, total - 1, min(total, MEDIAN_RULE_POINTS)).round().astype(np.intp)
     pooled = np.concatenate([left[rows[rows < len(left)]], right[rows[rows >= len(left)] - len(left)]])
@@ -74,7 +138,29 @@ def _median_rule(left: Floats, right: Floats) -> float:
 
 
 def silhouette(points: ArrayLike, labels: ArrayLike) -> float:
-    """The mean silhouette (Rousseeuw, 1987), from -1 to 1. A point alone in its cluster scores 0."""
+    """The mean silhouette (Rousseeuw, 1987). A point alone in its cluster scores 0.
+
+    Parameters
+    ----------
+    points : array_like of shape (n, d)
+    labels : array_like of shape (n,)
+        Each point's cluster, as numbers or text.
+
+    Returns
+    -------
+    float
+        From -1 to 1.
+
+    Raises
+    ------
+    ValueError
+        If a value is not finite, a label is missing, or there are not from 2 to n - 1 clusters.
+
+    Examples
+    --------
+    >>> round(k.silhouette([0, 1, 10, 11], ["a", "a", "b", "b"]), 2)
+    0.9
+    """
     ordered, ends = _by_cluster(points, labels)
     own, other = sweep(reducers.MeanDistances(ends), ordered, ordered).result()
     larger = np.maximum(own, other)
@@ -83,7 +169,28 @@ def silhouette(points: ArrayLike, labels: ArrayLike) -> float:
 
 
 def dunn(points: ArrayLike, labels: ArrayLike) -> float:
-    """The least distance between clusters over the largest distance within one (Dunn, 1974)."""
+    """The least distance between clusters over the largest distance within one (Dunn, 1974).
+
+    Parameters
+    ----------
+    points : array_like of shape (n, d)
+    labels : array_like of shape (n,)
+        Each point's cluster, as numbers or text.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    ValueError
+        If a value is not finite, a label is missing, or there are not from 2 to n - 1 clusters.
+
+    Examples
+    --------
+    >>> k.dunn([0, 1, 10, 11], ["a", "a", "b", "b"])
+    9.0
+    """
     ordered, ends = _by_cluster(points, labels)
     own, other = sweep(reducers.Extremes(ends), ordered, ordered).result()
     gap, diameter = math.sqrt(other.min()), math.sqrt(own.max())
