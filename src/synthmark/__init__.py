@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from synthmark.evaluation.evaluate import evaluate as evaluate
     from synthmark.evaluation.loading import load as load
     from synthmark.execution.journal import resumable as resumable
+    from synthmark.forecasting import forecast as forecast
     from synthmark.generators.registry import generator as generator
     from synthmark.generators.registry import methods as methods
     from synthmark.io.files import read as read
@@ -25,6 +26,7 @@ _HOMES = {
     "compare_many": "evaluation.comparison",
     "resumable": "execution.journal",
     "evaluate": "evaluation.evaluate",
+    "forecast": "forecasting",
     "generator": "generators.registry",
     "inspect": "schema.inference",
     "load": "evaluation.loading",
