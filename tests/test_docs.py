@@ -45,6 +45,7 @@ def test_examples(page, tmp_path, monkeypatch):
 def test_moving_from_other_libraries(library, theirs, ours, rng):
     a, b = rng.normal(size=(2, 200, 3))
     names = {"x": k.simulate_arima(300, ar=[0.6], d=1, random_state=0), "a": a, "b": b, "labels": a[:, 0] > 0, "k": k}
+    names["X"] = rng.normal(size=(300, 2))
     names |= {"pmdarima": pmdarima_rs, "prdc": prdc, "ruptures": ruptures, "signal": signal, "tsa": tsa}
     names |= {tool.__name__: tool for tool in (KDTree, silhouette_score)}
     if "statsforecast" in library:

@@ -23,6 +23,14 @@ def arma_series(n, seed=0):
     return x.cumsum()
 
 
+def demand(n, regressors, season=24):
+    """A series that follows a season and up to three regressors, with ARMA errors; and those regressors."""
+    rng, t = np.random.default_rng(0), np.arange(n)
+    X = np.column_stack([np.sin(t / 58) + rng.normal(0, 0.3, n), rng.random(n) < 0.05, rng.normal(size=n)])
+    X = np.ascontiguousarray(X[:, :regressors])
+    return 50 + X @ [3, 5, 1][:regressors] + 2 * np.sin(2 * np.pi * t / season) + np.diff(arma_series(n + 1, 1)), X
+
+
 def steps(n, columns=1):
     rng = np.random.default_rng(0)
     return np.repeat(rng.normal(0, 2, (20, columns)), n // 20, axis=0) + rng.normal(size=(n, columns))

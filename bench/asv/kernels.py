@@ -2,7 +2,7 @@ import numpy as np
 
 from synthmark import kernels as k
 
-from .common import VERSION, arma_series, calls, chain, error, steps
+from .common import VERSION, arma_series, calls, chain, demand, error, steps
 
 
 class _Kernel:
@@ -41,6 +41,36 @@ class Binseg(_Kernel):
     def setup(self, n, columns):
         x = steps(n, columns)
         self.call = lambda: k.binseg_batch([x] * (10**6 // n), n_bkps=19)
+
+
+class BinsegOnOff(_Kernel):
+    params = [[10**5, 10**6]]
+
+    def setup(self, n):
+        x = np.arange(n) // 100 % 2.0
+        self.call = lambda: k.binseg(x, pen=1)
+
+
+class Pelt(_Kernel):
+    params = [["l2", "normal", "linear", "poisson", "rbf"], ["given", "default"]]
+
+    def setup(self, cost, penalty):
+        x = np.abs(steps({"l2": 10**6, "rbf": 10**4}.get(cost, 10**5)))
+        self.call = lambda: k.pelt(x, cost=cost, pen=40 if penalty == "given" else None)
+
+
+class ArimaRegression(_Kernel):
+    params = [["regressors", "gaps", "two seasons", "cross-validation"], [365, 8760]]
+
+    def setup(self, work, n):
+        y, X = demand(n, 3)
+        with_gaps = np.where(np.arange(n) % 41 == 20, np.nan, y)
+        self.call = {
+            "regressors": lambda: k.auto_arima(y, X=X),
+            "gaps": lambda: k.auto_arima(with_gaps, X=X),
+            "two seasons": lambda: k.auto_arima(y, X=X, season_length=(24, 168)),
+            "cross-validation": lambda: k.cross_validate_arima(y, 7, X=X),
+        }[work]
 
 
 class Arima(_Kernel):

@@ -130,7 +130,7 @@ def raise_matrices(matrices: Floats, power: int, out: Floats) -> bool:
 def draw_ahead(
     x: Floats, states: np.ndarray, ends: Floats, values: Floats, first: int, seed: np.uint64, out: Floats
 ) -> None:
-    """Rows from `first` on. `ends` is (steps, columns, from, to): the cumulative chances of each move."""
+    """Rows from `first` on. `ends` is (steps, columns, from, to): the cumulative probabilities of each move."""
     for i in range(len(out)):
         parent, step = (first + i) % len(x), (first + i) // len(x) % len(ends)
         for j in range(x.shape[1]):
@@ -139,9 +139,9 @@ def draw_ahead(
             z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
             z ^= z >> np.uint64(31)
-            chance, pick = np.int64(z >> np.uint64(32)) / 2.0**32, np.int64(z & np.uint64(0xFFFFFFFF))
+            uniform, pick = np.int64(z >> np.uint64(32)) / 2.0**32, np.int64(z & np.uint64(0xFFFFFFFF))
             state, reached = states[parent, j], 0
             for k in range(ends.shape[3] - 1):
-                reached += ends[step, j, state, k] <= chance
+                reached += ends[step, j, state, k] <= uniform
             moved = values[j, reached, (pick * values.shape[2]) >> 32]
             out[i, j] = x[parent, j] if reached == state else moved

@@ -24,10 +24,34 @@ class Dispatched(NamedTuple):
 def dispatch(
     starts: ArrayLike, durations: ArrayLike, places: ArrayLike, needs: ArrayLike, stations: ArrayLike, fleet: ArrayLike
 ) -> Dispatched:
-    """Sends each call the nearest free vehicles of the types that it needs, for its duration. No call waits.
+    """Sends each call the nearest free vehicles of the types that it needs, for its duration.
 
-    `places` is (calls, 2) and `stations` (stations, 2), on a plane. `needs` is (calls, types) and `fleet`
-    (stations, types). Ties go to the earlier row.
+    No call waits. Ties go to the earlier row.
+
+    Parameters
+    ----------
+    starts, durations : array_like of shape (calls,)
+    places : array_like of shape (calls, 2)
+        Where the calls are, on a plane.
+    needs : array_like of shape (calls, types)
+        How many vehicles of each type.
+    stations : array_like of shape (stations, 2)
+    fleet : array_like of shape (stations, types)
+
+    Returns
+    -------
+    Dispatched
+        `in_use`, `sent` and `unserved`, with a row for each call.
+
+    Raises
+    ------
+    ValueError
+        If the shapes disagree, a duration or a count is negative, or the fleet has over 100,000 vehicles.
+
+    Examples
+    --------
+    >>> k.dispatch([0, 5], [10, 10], [[0, 0], [1, 1]], [[1], [1]], stations=[[0, 0]], fleet=[[1]]).unserved
+    array([False,  True])
     """
     start = checks.finite_floats(starts, "starts", (1,), allow_empty=True)
     duration = checks.finite_floats(durations, "durations", (1,), allow_empty=True)

@@ -18,7 +18,28 @@ _SUM_TOLERANCE = 1e-12  # a row this near to 1 is meant to sum to 1
 
 
 def bin_states(x: ArrayLike, edges: ArrayLike) -> np.ndarray:
-    """Each value's state: how many edges are at or below it. x is (n,) with edges (m,), or (n, d) with (d, m)."""
+    """Each value's state: how many edges are at or below it.
+
+    Parameters
+    ----------
+    x : array_like of shape (n,) or (n, d)
+    edges : array_like of shape (m,) or (d, m)
+        Sorted.
+
+    Returns
+    -------
+    ndarray of int, of x's shape
+
+    Raises
+    ------
+    ValueError
+        If x is not finite, or the edges are not sorted or do not match its columns.
+
+    Examples
+    --------
+    >>> k.bin_states([-1, 0, 0.5, 7], [0, 1])
+    array([0, 1, 1, 2])
+    """
     values, cuts = (
         checks.finite_floats(x, "x", (1, 2), allow_empty=True),
         checks.floats(edges, "edges", (1, 2), allow_empty=True),
@@ -41,9 +62,30 @@ def bin_states(x: ArrayLike, edges: ArrayLike) -> np.ndarray:
 
 
 def transition_matrix(states: ArrayLike, n_states: int, *, entities: ArrayLike | None = None) -> Floats:
-    """The chance of each move in one step. Rows sum to 1, and a state that is never left stays where it is.
+    """The probability of each move in one step. A state that is never left stays where it is.
 
-    (n, d) states give d matrices. With a label for each row in `entities`, no move counts where the label changes.
+    Parameters
+    ----------
+    states : array_like of int, of shape (n,) or (n, d)
+    n_states : int
+    entities : array_like of shape (n,), optional
+        A label for each row. No move counts where it changes.
+
+    Returns
+    -------
+    ndarray of shape (n_states, n_states) or (d, n_states, n_states)
+        Rows sum to 1.
+
+    Raises
+    ------
+    ValueError
+        If a state is out of range, or the matrices would have over 2²⁸ entries.
+
+    Examples
+    --------
+    >>> k.transition_matrix([0, 0, 1, 0], 2)
+    array([[0.5, 0.5],
+           [1. , 0. ]])
     """
     size, codes = checks.whole(n_states, "n_states", 1), checks.integers(states, "states", (1, 2))
     rows = codes[:, None] if codes.ndim == 1 else codes
@@ -79,9 +121,28 @@ def transition_matrix(states: ArrayLike, n_states: int, *, entities: ArrayLike |
 
 
 def transition_power(matrix: ArrayLike, m: int) -> Floats:
-    """The chances after m steps, for one matrix or a batch (..., s, s).
+    """The probabilities after m steps.
 
-    Where a matrix's rows sum to 1, so do those of its powers, however high.
+    Parameters
+    ----------
+    matrix : array_like of shape (..., s, s)
+    m : int
+
+    Returns
+    -------
+    ndarray of the same shape
+        Where a matrix's rows sum to 1, so do those of its powers, however high.
+
+    Raises
+    ------
+    ValueError
+        If the matrix is not square and finite, or m is negative.
+
+    Examples
+    --------
+    >>> k.transition_power([[0.5, 0.5], [1, 0]], 2)
+    array([[0.75, 0.25],
+           [0.5 , 0.5 ]])
     """
     power, matrices = checks.whole(m, "m"), checks.floats(matrix, "matrix", None, allow_empty=True)
     if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
@@ -94,8 +155,8 @@ def transition_power(matrix: ArrayLike, m: int) -> Floats:
     sums_to_one = np.abs(matrices.sum(axis=-1, keepdims=True) - 1) <= max(rounding, _SUM_TOLERANCE)
     is_stochastic = (sums_to_one & (matrices >= 0)).all(axis=(-2, -1), keepdims=True)
 
-    def normalised(chances: Floats) -> Floats:
-        return chances / np.where(is_stochastic, chances.sum(axis=-1, keepdims=True), 1)
+    def normalised(probabilities: Floats) -> Floats:
+        return probabilities / np.where(is_stochastic, probabilities.sum(axis=-1, keepdims=True), 1)
 
     # One stage for each digit of the power, in base _STAGE.
     checks.require_finite(matrices, "matrix")
@@ -136,11 +197,40 @@ def augment(
     likeliest: bool = False,
     random_state: RandomState = None,
 ) -> Floats:
-    """n rows that look 1 to `horizon` steps ahead of the rows of x, each column by its own chain.
+    """Rows that look 1 to `horizon` steps ahead of the rows of x, each column by its own chain.
 
-    `edges` (d, s - 1) part the states, and `values` (d, s, q) has typical values of each, sorted. Row i comes from
-    row i % len(x). A value that stays in its state is kept, and one that moves takes any of the new state's. With
-    `likeliest`, each takes the middle one of its likeliest state.
+    A value that stays in its state is kept, and one that moves takes any of the new state's typical values.
+
+    Parameters
+    ----------
+    x : array_like of shape (rows, d)
+    edges : array_like of shape (d, s - 1)
+        They part each column's states.
+    transitions : array_like of shape (d, s, s)
+    values : array_like of shape (d, s, q)
+        Typical values of each state, sorted.
+    n : int
+        The rows to draw. Row i comes from row i % len(x).
+    horizon : int
+    likeliest : bool
+        Each value takes the middle one of its likeliest state instead.
+    random_state : int or Generator, optional
+
+    Returns
+    -------
+    ndarray of shape (n, d)
+
+    Raises
+    ------
+    ValueError
+        If the shapes disagree, or a row of `transitions` does not sum to 1.
+
+    Examples
+    --------
+    >>> always_switch = [[[0, 1], [1, 0]]]
+    >>> k.augment([[-3.0], [4.0]], [[0]], always_switch, [[[-1], [1]]], 2, random_state=0)
+    array([[ 1.],
+           [-1.]])
     """
     rows, chains = checks.finite_floats(x, "x", (2,)), checks.finite_floats(transitions, "transitions", (3,))
     table, cuts = checks.finite_floats(values, "values", (3,)), checks.floats(edges, "edges", (2,), allow_empty=True)
@@ -150,7 +240,7 @@ def augment(
             f"with {columns} columns of {size} states, transitions cannot be {chains.shape} and values {table.shape}"
         )
     if chains.min() < 0 or np.abs(chains.sum(axis=2) - 1).max() > 1e-6:
-        raise ValueError("each row of transitions must hold chances that sum to 1")
+        raise ValueError("each row of transitions must hold probabilities that sum to 1")
     horizon = checks.whole(horizon, "horizon", 1, MAX_TABLE // chains.size)
     powers = np.array([transition_power(chains, step + 1) for step in range(min(horizon, n // len(rows) + 1))])
     states = bin_states(rows, cuts)

@@ -20,9 +20,27 @@ _COLUMNS_PER_TRANSFORM = 16
 def por(real: ArrayLike, synthetic: ArrayLike, *, center: bool = False) -> float | Floats:
     """How alike two magnitude spectra are, from 0 to 1: Σ|R|² / (Σ|R|² + Σ(|R| - |S|)²).
 
-    The last axis is time, and the shorter series is resampled to the longer one's length. 2-D input is a
-    batch and gives an array; one series beside a batch is compared with every row. `center=True` removes
-    the means, without which a flat line at the right level scores almost 1.
+    Parameters
+    ----------
+    real, synthetic : array_like of shape (n,) or (series, n)
+        The shorter is resampled to the longer one's length. One series beside a batch is compared with every row.
+    center : bool
+        Removes the means, without which a flat line at the right level scores almost 1.
+
+    Returns
+    -------
+    float, or an ndarray for a batch
+
+    Raises
+    ------
+    ValueError
+        If a value is not finite, or two batches differ in size.
+
+    Examples
+    --------
+    >>> wave = np.sin(2 * np.pi * np.arange(64) / 8)
+    >>> round(k.por(wave, np.roll(wave, 3)), 6)
+    1.0
     """
     n = compiled.ready_length(real, synthetic)
     if 0 < n < _LONG:
@@ -101,7 +119,27 @@ def _score_prime(real: Floats, synthetic: Floats, center: bool) -> float:
 
 
 def resample(x: ArrayLike, n: int) -> Floats:
-    """Interpolates the last axis linearly to n evenly spaced points, keeping both end points."""
+    """Interpolates the last axis linearly to n evenly spaced points, keeping both end points.
+
+    Parameters
+    ----------
+    x : array_like of shape (m,) or (series, m)
+    n : int
+
+    Returns
+    -------
+    ndarray of shape (n,) or (series, n)
+
+    Raises
+    ------
+    ValueError
+        If x is empty or not finite, or n is under 1.
+
+    Examples
+    --------
+    >>> k.resample([0, 2], 5)
+    array([0. , 0.5, 1. , 1.5, 2. ])
+    """
     signal, n = checks.finite_floats(x, "x", (1, 2)), checks.whole(n, "n", 1)
     if signal.shape[-1] == n:
         return signal.copy()

@@ -22,10 +22,34 @@ def simulate_arima(
     paths: int | None = None,
     random_state: RandomState = None,
 ) -> Floats:
-    """Draws (1 - Σ ar[i] Bⁱ⁺¹)(1 - B)ᵈ y = (1 + Σ ma[i] Bⁱ⁺¹) ε, with ε normal of standard deviation `sigma`.
+    """Draws (1 - Σ ar[i] Bⁱ⁺¹)(1 - B)ᵈ y = (1 + Σ ma[i] Bⁱ⁺¹) ε, with normal ε.
 
-    The ARMA part is stationary from the first point, and its `d` running sums start from zero. The shape is
-    (n,), or (paths, n). A seed gives the same numbers on any number of threads.
+    Parameters
+    ----------
+    n : int
+    ar, ma : array_like
+        The ARMA part is stationary from the first point.
+    d : int
+        How many running sums follow, each from zero.
+    sigma : float
+        ε's standard deviation.
+    paths : int, optional
+    random_state : int or Generator, optional
+        A seed gives the same numbers on any number of threads.
+
+    Returns
+    -------
+    ndarray of shape (n,) or (paths, n)
+
+    Raises
+    ------
+    ValueError
+        If `ar` is not stationary, or an argument is out of range.
+
+    Examples
+    --------
+    >>> k.simulate_arima(100, ar=[0.6], paths=3, random_state=0).shape
+    (3, 100)
     """
     process = Process(
         _coefficients(ar, "ar"),
@@ -46,7 +70,28 @@ def simulate_arima(
 
 
 def filter_arima(noise: ArrayLike, *, ar: ArrayLike = (), ma: ArrayLike = (), d: int = 0) -> Floats:
-    """The ARIMA path that given innovations drive from a state of zero. 2-D is a batch of rows."""
+    """The ARIMA path that given innovations drive from a state of zero.
+
+    Parameters
+    ----------
+    noise : array_like of shape (n,) or (paths, n)
+    ar, ma, d
+        As for `simulate_arima`, but `ar` need not be stationary.
+
+    Returns
+    -------
+    ndarray of the same shape
+
+    Raises
+    ------
+    ValueError
+        If the noise or the path is not finite.
+
+    Examples
+    --------
+    >>> k.filter_arima([1, 0, 0], ar=[0.5])
+    array([1.  , 0.5 , 0.25])
+    """
     process = Process(_coefficients(ar, "ar"), _coefficients(ma, "ma"), checks.whole(d, "d", 0, 20), 1.0, 0)
     out = checks.finite_floats(noise, "noise", (1, 2)).copy()
     for row in np.atleast_2d(out):
