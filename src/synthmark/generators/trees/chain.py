@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -12,8 +12,11 @@ from scipy.special import ndtr, ndtri
 from synthmark.generators.marginal import Marginal, is_discrete
 from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.quotas import level_of, rank_within
-from synthmark.generators.trees.conditional import Conditional, is_hurried, ridge, ridge_rows
+from synthmark.generators.trees.conditional import Conditional, is_hurried
+from synthmark.generators.trees.dependence import column_order, mutual_information
 from synthmark.generators.trees.dichotomies import BoostingParameters, Feature, binned, feature_edges
+from synthmark.generators.trees.regression import Parents, Prediction, Regression
+from synthmark.io.model_file import stored
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.sampling import systematic_counts
@@ -21,17 +24,25 @@ from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.threads import spans
 from synthmark.schema.rules.relations import FunctionalDependency
+from synthmark.schema.splits import at_most
 from synthmark.schema.time_parts import Field
 
 MAX_PARENTS = 40
 _HURRIED_PARENTS = 2  # where the time limit is too short for more
-_SCREENED_ROWS = 2000  # enough to tell which columns are correlated
+_ORDERING_SHARE = 5  # ordering the columns may take a fifth of a time limit
+_REGRESSION_ROWS = 5000  # more would hardly move two dozen weights
 _LIKENESS_COLUMNS, _LIKENESS_LEVELS = 60, 6  # categories are grouped by so many columns, and so many levels of a parent
 LEAST_BATCH = 300  # calibration needs a crowd, so a small sample is cut from a larger one
-_LEAST_POOL, _LARGEST_POOL = 2000, 1 << 18
-NEARLY_LINEAR = 0.8  # R² in normal scores
-_BIGGEST_POINT_MASS_OF_A_LINE = 0.15
-_EDGE = 1e-9
+_LEAST_POOL, _LARGEST_POOL = 2000, 1 << 18  # beginnings of rows, from which those with a rare level are picked
+_POOL_MARGIN = 4  # a pool is expected to hold this many times the rows that are wanted
+_WEIGHT_CAP = 1.5  # times the weight of a typical picked row
+# A column is modelled as a residual where the regression leaves so little of its variance that bins would blur it,
+# and where it has no big point mass, which a residual would blur.
+_MOST_UNEXPLAINED, _BIGGEST_POINT_MASS = 0.05, 0.15
+_LEAST_RESIDUAL_ROWS = 30
+_NO_WIDTH, _NEIGHBOURHOOD = 1e-9, 1e-3  # in quantiles
+_LARGEST_SCORE = 9  # stands for the infinite normal scores of the quantiles 0 and 1
+_HALF_STEP = 0.499  # what rounds to a value on the grid
 _ROWS_AT_ONCE = 1 << 16  # keeps temporary arrays small beside the table
 
 
@@ -45,9 +56,9 @@ class Link:
     edges: Floats  # bin it as a feature
     marginal: Marginal  # of a category: its values, most frequent first
     parents: list[int] = field(default_factory=list)  # positions in the chain
-    lines: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # see Chain._predictions
-    line_edges: list[Floats] = field(default_factory=list)
-    residual: bool = False  # whether `model` is of the normal score less its prediction
+    regression: Regression | None = None
+    prediction_edges: list[Floats] = field(default_factory=list)  # bin the regression's predictions as features
+    residual: bool = False  # whether `model` is of the standardised residual of the normal score
     model: Conditional | None = None
     lookup: FunctionalDependency | None = None
 
@@ -55,6 +66,28 @@ class Link:
         if not self.unordered:
             return x
         return np.searchsorted(self.marginal.ends[:-1], np.mean(self.marginal.span_of(x), axis=0)).astype(float)
+
+    def rounded(self, x: Floats) -> Floats:
+        return x if self.decimals is None else np.round(x, self.decimals)
+
+    def to_state(self) -> dict[str, Any]:
+        return stored(self, "column unordered decimals edges parents prediction_edges residual") | {
+            "marginal": self.marginal.to_state(),
+            "regression": self.regression and self.regression.to_state(),
+            "model": self.model and self.model.to_state(),
+            "lookup": self.lookup and stored(self.lookup, "key value keys values partial"),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Link":
+        features = len(state["parents"]) + len(state["prediction_edges"])
+        parts: dict[str, Any] = {
+            "marginal": Marginal(**state["marginal"]),
+            "regression": state["regression"] and Regression.from_state(state["regression"]),
+            "model": state["model"] and Conditional.from_state(state["model"], features),
+            "lookup": state["lookup"] and FunctionalDependency(**state["lookup"]),
+        }
+        return cls(**(state | parts))
 
 
 class _Rows:
@@ -105,74 +138,49 @@ class Chain:
         known: int = 0,
         lookups: Sequence[FunctionalDependency] = (),
     ) -> "Chain":
-        """The first `known` columns are given when drawing. The rest go from most to fewest distinct values."""
-        distinct = [len(np.unique(x)) for x in values.T]
-        order = [*range(known), *sorted(range(known, len(fields)), key=lambda j: -distinct[j])]
+        """The first `known` columns are given when drawing. A column that one of `lookups` settles has no model."""
+        settled = _usable_lookups(values, known, lookups)
+        unordered = [described.unordered for described in fields]
+        information = mutual_information(values, unordered, deadline.share(_ORDERING_SHARE))
+        order = column_order(information, known, {column: lookup.key for column, lookup in settled.items()})
         chain, rows = cls([]), _Rows(len(values), len(order), real=[values[:, j] for j in order])
-        directions = np.zeros((len(order), min(len(values), _SCREENED_ROWS)), np.float32)
         with Progress("Fitting trees", len(order)) as progress:
             for position, column in enumerate(order):
-                x, (unordered, decimals, _) = values[:, column], fields[column]
+                x, decimals = values[:, column], fields[column].decimals
                 discrete = is_discrete(x, decimals)
-                link = Link(column, unordered, decimals, np.zeros(0), _marginal(x, unordered, discrete))
-                link.edges = feature_edges(Feature(link.feature(x), unordered))
+                link = Link(column, unordered[column], decimals, np.zeros(0), _marginal(x, unordered[column], discrete))
+                link.edges = feature_edges(Feature(link.feature(x), link.unordered))
                 rows.encode(position, link)
-                directions[position] = _unit_vector(rows.codes[:_SCREENED_ROWS, position])
-                settling = [r for r in lookups if r.value == column and r.key in order[:position]]
-                if settling and not np.isnan(values[:, settling[0].key]).any():
-                    link.lookup = settling[0]
+                if column in settled:
+                    link.lookup = settled[column]
                 elif position >= known:
                     share = deadline.share(len(order) - position)
-                    link.parents = chain._strongest(directions, _HURRIED_PARENTS if is_hurried(share) else MAX_PARENTS)
-                    chain._fit_link(link, rows, discrete, boosting, rng, share)
+                    strongest = np.argsort(-information[column, order[:position]], kind="stable")
+                    link.parents = sorted(strongest[: _HURRIED_PARENTS if is_hurried(share) else MAX_PARENTS].tolist())
+                    chain._fit_link(link, rows, discrete, boosting, share)
                 chain.links.append(link)
                 progress.advance()
         return chain
 
     def _fit_link(
-        self,
-        link: Link,
-        rows: _Rows,
-        discrete: bool,
-        boosting: BoostingParameters,
-        rng: np.random.Generator,
-        deadline: Deadline,
+        self, link: Link, rows: _Rows, discrete: bool, boosting: BoostingParameters, deadline: Deadline
     ) -> None:
         position = len(self.links)
-        x, score = rows.column(position), rows.scores[:, position]
-        numeric = [p for p in link.parents if not self.links[p].unordered]
-        predictions: list[Floats] = []
-        if numeric and not link.unordered and link.marginal.missing < 1:
-            # One line in raw values, for sums; one in normal scores, for monotone links, which may use the first.
-            there = ~np.isnan(x)
-            picked = ridge_rows(np.flatnonzero(there))
-            link.lines = np.zeros((2, len(numeric) + 2))
-            inputs = np.column_stack([self.links[p].marginal.filled(rows.column(p)[picked]) for p in numeric])
-            link.lines[0, :-2], link.lines[0, -1] = ridge(inputs, x[picked], 1e-7)
-            raw = self._predictions(link, rows)[0][picked]
-            inputs = np.column_stack([rows.scores[picked[:, None], numeric], link.marginal.normal_scores(raw)])
-            link.lines[1, :-1], link.lines[1, -1] = ridge(inputs, score[picked])
-            predictions = self._predictions(link, rows)
-            link.line_edges = [feature_edges(Feature(prediction)) for prediction in predictions]
-            shares = np.diff(link.marginal.ends, prepend=0)[~np.isnan(link.marginal.lows)]
-            smooth = not discrete and shares.max() < _BIGGEST_POINT_MASS_OF_A_LINE * shares.sum()
-            unexplained = np.var((score - predictions[1])[there]) / (np.var(score[there]) or 1)
-            link.residual = bool(smooth and there.sum() > 3 * len(numeric) + 10 and unexplained < 1 - NEARLY_LINEAR)
-        if link.residual:
-            x = np.where(np.isnan(x), np.nan, score - predictions[1])
-        unordered = [self.links[p].unordered for p in link.parents] + [False] * len(predictions)
+        x, scores = rows.column(position), rows.scores[:, position]
+        unordered = [self.links[p].unordered for p in link.parents]
+        present = np.flatnonzero(~np.isnan(x))
+        if link.parents and not link.unordered and len(present) and not deadline.expired:
+            picked = present[at_most(len(present), _REGRESSION_ROWS, np.random.default_rng(0))]
+            link.regression = Regression.fit(x[picked], link.marginal, self._parents(link, rows, picked), unordered)
+        if prediction := self._predict(link, rows):
+            link.prediction_edges = [feature_edges(Feature(part)) for part in prediction]
+            unordered += [False] * len(prediction)
+            link.residual = not discrete and _suits_a_residual(link.marginal, scores[present], prediction.mean[present])
+            if link.residual:
+                x = np.where(np.isnan(x), np.nan, (scores - prediction.mean) / prediction.scale)
         likeness = islice(self._likeness(rows, link.parents), _LIKENESS_COLUMNS) if link.unordered else None
-        codes = self._codes(link, rows, predictions)
-        link.model = Conditional.fit(
-            x, codes, unordered, boosting, deadline, likeness=likeness, discrete=discrete and not link.residual
-        )
-
-    def _strongest(self, directions: np.ndarray, most: int) -> list[int]:
-        """All earlier columns, or in a wide table those most correlated with the next, so that cost stays linear."""
-        position = len(self.links)
-        usable = [p for p, link in enumerate(self.links) if link.lookup is None or not link.unordered]
-        strength = np.abs(directions[:position] @ directions[position])[usable]
-        return sorted(usable[i] for i in np.argsort(-strength, kind="stable")[:most])
+        codes = self._codes(link, rows, prediction)
+        link.model = Conditional.fit(x, codes, unordered, boosting, deadline, likeness=likeness, discrete=discrete)
 
     def _likeness(self, rows: _Rows, parents: list[int]) -> Iterator[Floats]:
         for p in parents:
@@ -181,21 +189,23 @@ class Chain:
             else:
                 yield rows.scores[:, p]
 
-    def _predictions(self, link: Link, rows: _Rows) -> list[Floats]:
-        """The linear prediction of the raw value, and of the normal score."""
-        if not link.lines.size:
-            return []
-        raw, score = (np.full(len(rows.values), intercept) for intercept in link.lines[:, -1])
-        for i, p in enumerate(p for p in link.parents if not self.links[p].unordered):
-            raw += link.lines[0, i] * self.links[p].marginal.filled(rows.column(p))
-            score += link.lines[1, i] * rows.scores[:, p]
-        return [raw, score + link.lines[1, -2] * link.marginal.normal_scores(raw)]
+    def _parents(self, link: Link, rows: _Rows, picked: np.ndarray | slice) -> Parents:
+        def values(i: int) -> Floats:
+            position = link.parents[i]
+            return self.links[position].marginal.filled(rows.column(position)[picked])
+
+        scores = [(rows.codes if self.links[p].unordered else rows.scores)[picked, p] for p in link.parents]
+        return Parents(values, scores, len(scores[0]))
+
+    def _predict(self, link: Link, rows: _Rows) -> Prediction | None:
+        if link.regression is None:
+            return None
+        return link.regression.predict(link.marginal, self._parents(link, rows, slice(None)))
 
     @staticmethod
-    def _codes(link: Link, rows: _Rows, predictions: list[Floats]) -> np.ndarray:
-        return np.ascontiguousarray(
-            np.hstack([rows.codes[:, link.parents], binned(predictions, link.line_edges, len(rows.codes))])
-        )
+    def _codes(link: Link, rows: _Rows, prediction: Prediction | None) -> np.ndarray:
+        predicted = binned(prediction or [], link.prediction_edges, len(rows.codes))
+        return np.ascontiguousarray(np.hstack([rows.codes[:, link.parents], predicted]))
 
     def draw(self, n: int, rng: np.random.Generator, known: Floats | None = None) -> Floats:
         """n rows. With no known columns, each column's distribution is matched to the training one."""
@@ -203,11 +213,8 @@ class Chain:
             return self._in_order(self._begin(n, len(self.links), rng))
         rows = _Rows(n, len(self.links))
         for position, link in enumerate(self.links):
-            rows.set(
-                position,
-                link,
-                known[:, position] if position < known.shape[1] else self._draw_link(link, rows, rng, False),
-            )
+            is_known = position < known.shape[1]
+            rows.set(position, link, known[:, position] if is_known else self._draw_link(link, rows, rng, False))
         return self._in_order(rows)
 
     def _in_order(self, rows: _Rows) -> Floats:
@@ -217,18 +224,18 @@ class Chain:
         if link.lookup is not None:
             return link.lookup.value_for(rows.values[:, [other.column for other in self.links].index(link.lookup.key)])
         assert link.model is not None
-        predictions = self._predictions(link, rows)
-        x = link.model.marginal.values_at(
-            link.model.dichotomies.draw(self._codes(link, rows, predictions), rng, calibrated)
-        )
-        if link.residual:
-            quantiles = ndtr(x + predictions[1])
-            if calibrated:
-                ranked = np.argsort(x + predictions[1])[: np.count_nonzero(~np.isnan(x))]
+        prediction = self._predict(link, rows)
+        quantiles = link.model.dichotomies.draw(self._codes(link, rows, prediction), rng, calibrated)
+        x = link.model.marginal.values_at(quantiles)
+        if prediction and link.residual:
+            scores = prediction.mean + prediction.scale * x
+            quantiles = ndtr(scores)
+            if calibrated:  # only the order of the scores is kept
+                ranked = np.argsort(scores)[: np.count_nonzero(~np.isnan(x))]
                 stratified = (np.arange(len(ranked)) + rng.random(len(ranked))) / max(len(ranked), 1)
                 quantiles[ranked] = link.marginal.missing + (1 - link.marginal.missing) * stratified
             x = link.marginal.present_at(quantiles)
-        return x if link.decimals is None else np.round(x, link.decimals)
+        return link.rounded(x)
 
     def draw_given(
         self, n: int, bounds: Mapping[int, tuple[float, float]], most: int, rng: np.random.Generator
@@ -251,7 +258,7 @@ class Chain:
                 if not weights.any():
                     return np.empty((0, len(self.links)))
                 # A row whose weight is the cap is taken once; the few above it, more than once.
-                cap = max(np.sum(weights**2) / weights.sum() * 1.5, weights.sum() / most)
+                cap = max(np.sum(weights**2) / weights.sum() * _WEIGHT_CAP, weights.sum() / most)
                 rows = rows.take(_picks(weights / cap, rng))
         return self._in_order(rows)
 
@@ -267,7 +274,7 @@ class Chain:
         parts = [starts.values[rank_within(groups) < np.append(counts, 0)[groups]]]
         seen = np.bincount(groups[groups >= 0], minlength=len(counts))
         lacking = np.maximum(counts - seen, 0)
-        sizes = np.clip(4 * lacking * len(groups) // np.maximum(seen, 1), _LEAST_POOL, _LARGEST_POOL)
+        sizes = np.clip(_POOL_MARGIN * lacking * len(groups) // np.maximum(seen, 1), _LEAST_POOL, _LARGEST_POOL)
         pool = self._begin(sizes.max(), position, rng)
         for i in np.flatnonzero(lacking):
             rows = pool.take(rng.choice(sizes.max(), sizes[i], replace=False))
@@ -289,49 +296,57 @@ class Chain:
         if link.model is None:
             x = self._draw_link(link, rows, rng, False)
             return x, Bounds(low, high).holds(x).astype(float)
-        half = 0 if link.decimals is None or link.unordered else 0.499 * 10.0**-link.decimals
-        predictions, marginal = (
-            self._predictions(link, rows),
-            link.marginal if link.residual and not np.isnan(low) else link.model.marginal,
-        )
+        prediction = self._predict(link, rows)
+        residual_of = prediction if link.residual else None
+        is_residual_range = residual_of is not None and not np.isnan(low)  # NaN bounds ask for missing values
+
+        half = 0 if link.decimals is None or link.unordered else _HALF_STEP * 10.0**-link.decimals
+        marginal = link.marginal if is_residual_range else link.model.marginal
         starts, stops = marginal.span_of(np.array([low - half, high + half]))
-        first, last = starts[0], stops[1]
-        if last - first < _EDGE:  # a value that is no point mass: its neighbours speak for it
-            first, last = max(first - 1e-3, 0), min(last + 1e-3, 1)
-        if link.residual and not np.isnan(low):
-            first, last = (
-                link.model.marginal.span_of(np.clip(ndtri(end), -9, 9) - predictions[1])[0] for end in (first, last)
-            )
-        ones = np.ones(len(rows.codes))
-        quantiles, probabilities = link.model.dichotomies.draw_within(
-            self._codes(link, rows, predictions), first * ones, last * ones, rng
-        )
+        span = np.array([starts[0], stops[1]])
+        if span[1] - span[0] < _NO_WIDTH:  # one value that is no point mass: its neighbours speak for it
+            span = np.clip(span + np.array([-_NEIGHBOURHOOD, _NEIGHBOURHOOD]), 0, 1)
+        first, last = np.repeat(span[:, None], len(rows.codes), axis=1)
+        if residual_of and is_residual_range:
+            ends = np.clip(ndtri(span), -_LARGEST_SCORE, _LARGEST_SCORE)
+            first, last = (link.model.marginal.span_of((end - residual_of.mean) / residual_of.scale)[0] for end in ends)
+
+        codes = self._codes(link, rows, prediction)
+        quantiles, probabilities = link.model.dichotomies.draw_within(codes, first, last, rng)
         x = link.model.marginal.values_at(quantiles)
-        if link.residual:
-            x = link.marginal.present_at(ndtr(x + predictions[1]))
-        return np.clip(x if link.decimals is None else np.round(x, link.decimals), low, high), probabilities
+        if residual_of:
+            x = link.marginal.present_at(ndtr(residual_of.mean + residual_of.scale * x))
+        return np.clip(link.rounded(x), low, high), probabilities
 
     def to_state(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"links": [link.to_state() for link in self.links]}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Chain":
-        links = []
-        for saved in state["links"]:
-            features = len(saved["parents"]) + len(saved["line_edges"])
-            parts: dict[str, Any] = {
-                "marginal": Marginal(**saved["marginal"]),
-                "model": saved["model"] and Conditional.from_state(saved["model"], features),
-                "lookup": saved["lookup"] and FunctionalDependency(**saved["lookup"]),
-            }
-            links.append(Link(**(saved | parts)))
-        return cls(links)
+        return cls([Link.from_state(link) for link in state["links"]])
 
 
-def _unit_vector(codes: np.ndarray) -> Floats:
-    """Centred, so that the product of two is their correlation."""
-    centred = codes - codes.mean()
-    return centred / (np.linalg.norm(centred) or 1)
+def _usable_lookups(
+    values: Floats, known: int, lookups: Sequence[FunctionalDependency]
+) -> dict[int, FunctionalDependency]:
+    """By the column that each settles. A key is known, or is the finer of the two, so they form no circle."""
+
+    def precedence(column: int) -> tuple[bool, int, int]:
+        return column >= known, -len(np.unique(values[:, column])), column
+
+    usable: dict[int, FunctionalDependency] = {}
+    for lookup in lookups:
+        has_gaps = np.isnan(values[:, lookup.key]).any()
+        if lookup.value >= known and not has_gaps and precedence(lookup.key) < precedence(lookup.value):
+            usable.setdefault(lookup.value, lookup)
+    return usable
+
+
+def _suits_a_residual(marginal: Marginal, scores: Floats, expected: Floats) -> bool:
+    shares = np.diff(marginal.ends, prepend=0)[~np.isnan(marginal.lows)]
+    is_smooth = shares.max() < _BIGGEST_POINT_MASS * shares.sum()
+    is_tight = np.var(scores - expected) < _MOST_UNEXPLAINED * np.var(scores)
+    return bool(is_smooth and is_tight and len(scores) >= _LEAST_RESIDUAL_ROWS)
 
 
 def _picks(expected: Floats, rng: np.random.Generator) -> np.ndarray:

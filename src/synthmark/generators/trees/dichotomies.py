@@ -17,7 +17,9 @@ from synthmark.runtime.threads import parallel_map
 
 FEATURE_BINS = 254
 ROWS_PER_DICHOTOMY = 30_000
-_ROWS_FOR_LIMITS, _MARGIN = 20, 0.5
+_ROWS_FOR_LIMITS, _MARGIN = 20, 0.5  # rows on each side, and log-odds: see NestedDichotomies.limits
+_MOST_LEAVES = 50  # `min_rows` shrinks until a table could fill so many leaves,
+_SMALLEST_LEAF = 10  # but no further than this: smaller leaves tell who was in the table
 
 
 class BoostingParameters(NamedTuple):
@@ -83,9 +85,9 @@ class NestedDichotomies:
         preferred: np.ndarray | None = None,
     ) -> "NestedDichotomies":
         """`preferred` gives, for each edge, the depth at which a dichotomy should part there."""
-        boosting = boosting._replace(
-            min_rows=min(boosting.min_rows, max(len(bins) // 50, 4))
-        )  # or a small table learns nothing
+        # A small table would learn nothing with the full `min_rows`.
+        small_leaf = max(len(bins) // _MOST_LEAVES, _SMALLEST_LEAF)
+        boosting = boosting._replace(min_rows=min(boosting.min_rows, small_leaf))
         ranges = list(_halvings(bin_edges, preferred))
         number = {(low, high): i for i, (low, _, high) in enumerate(ranges)}
         branches = [[number.get(part, -1 - part[0]) for part in ((low, cut), (cut, high))] for low, cut, high in ranges]
