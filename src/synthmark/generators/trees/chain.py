@@ -75,7 +75,7 @@ class Link:
             "marginal": self.marginal.to_state(),
             "regression": self.regression and self.regression.to_state(),
             "model": self.model and self.model.to_state(),
-            "lookup": self.lookup and stored(self.lookup, "key value keys values partial"),
+            "lookup": self.lookup and stored(self.lookup, "key value keys values"),
         }
 
     @classmethod
