@@ -127,6 +127,8 @@ class Outside(Generator):
 class OutsideForDatabases(Outside):
     """An outside method whose `fit` also takes {name: DataFrame}, with `primary_keys` and `foreign_keys`."""
 
+    takes_databases = True
+
     def fit(self, data: Any, *arguments: Any, **keywords: Any) -> Self:
         """As a generator's `fit`. With several tables, the keys must be given."""
         self._database = None
