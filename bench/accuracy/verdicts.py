@@ -18,6 +18,7 @@ from synthmark.evaluation.scoring import Scorer
 from synthmark.schema.inference import prepare
 
 STRENGTHS = [1, 0.5, 0.25, 0.1]
+TRIALS = 6  # of fresh data, for each data set
 ROWS_A_SIDE = 1500  # of a table
 STEPS_A_SIDE = 3000
 COLUMNS_OF_A_SERIES = 8
@@ -157,7 +158,7 @@ def main():
             continue
         print(f"\n{title}: {', '.join(Path(file).stem for file in data_sets)}")
         if asked.part != "faults":
-            found = gather(false_alarms, asked.folder, data_sets, asked.verbose, 2 if asked.quick else 10)
+            found = gather(false_alarms, asked.folder, data_sets, asked.verbose, 2 if asked.quick else TRIALS)
             print(pd.crosstab(found["kind"], found["status"], margins=True))
             print(f"False alarms: {(found['status'] == 'failed').mean():.1%}")
         if asked.part != "alarms":

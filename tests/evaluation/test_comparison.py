@@ -9,7 +9,8 @@ from scipy import stats
 
 import synthmark as sm
 from synthmark.evaluation import comparison, ranking
-from synthmark.evaluation.folds import split_in_half
+from synthmark.evaluation.folds import split_in_half, split_off
+from synthmark.evaluation.judging import judge_samples
 from synthmark.schema.inference import prepare
 from tests import samples
 
@@ -54,6 +55,23 @@ def test_no_row_is_on_both_sides_and_no_run_crosses_a_seam(make):
     assert sorted(np.concatenate(training + held)) == frame["row"].tolist()
     if make is not samples.table:
         assert all((np.diff(run) == 1).all() for run in training + held)
+
+
+def test_a_long_series_is_fitted_on_one_stretch_under_its_own_layout():
+    frame = samples.log()
+    data = prepare(frame)
+    late, early = (split_off(frame, data, None, seed=0, repeat=repeat) for repeat in range(2))
+    pd.testing.assert_frame_equal(pd.concat([late.frame, late.holdout], ignore_index=True), frame)
+    pd.testing.assert_frame_equal(pd.concat([early.holdout, early.frame], ignore_index=True), frame)
+    assert late.layout["schema"].layout == data.schema.layout
+
+
+def test_a_copy_of_the_training_rows_scores_what_real_rows_do():
+    frame = samples.table()
+    fold = split_off(frame, prepare(frame), None, seed=0, repeat=0)
+    ((scores, _, _),) = judge_samples(fold, [[fold.frame]])
+    for name in ("shape_error", "trend_error"):
+        assert scores[name].value == scores[name].reference > 1
 
 
 def test_without_torch_it_says_how_to_install_and_goes_on(monkeypatch):

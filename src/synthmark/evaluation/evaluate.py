@@ -158,14 +158,21 @@ def evaluate(
         scorer.forget_halves()
         privacy = Audit(scorer, frame, others.get("holdout")).judge(others["synthetic"], fake, scores)
         progress.advance()
-    quality = judge_quality(Evidence(scorer, fake, scores, (frame, others["synthetic"])))
+    evidence = Evidence(scorer, fake, scores, (frame, others["synthetic"]))
+    quality = judge_quality(evidence)
     findings = privacy.findings + quality.findings
     scorer.forget_halves()
     pictures = profile(featurizer, {"synthetic": fake})
     for side, points in measures.maps:
         if side is fake:
             pictures["tsne"] = {"sides": dict(zip(("real", "synthetic"), map(plain, points), strict=True))}
-    headline, caveats = _headline(quality, privacy, scores["detector_auc"], has_holdout=holdout is not None)
+    headline, caveats = _headline(
+        quality,
+        privacy,
+        scores["detector_auc"],
+        has_holdout=holdout is not None,
+        on_other_dates=evidence.on_other_dates,
+    )
     return Evaluation(
         new_record(
             "evaluation",
@@ -222,7 +229,7 @@ def _view(featurizer: Featurizer, frame: pd.DataFrame, label: str) -> FeatureMat
 
 
 def _headline(
-    quality: QualityVerdict, privacy: PrivacyVerdict, detector: Score, *, has_holdout: bool
+    quality: QualityVerdict, privacy: PrivacyVerdict, detector: Score, *, has_holdout: bool, on_other_dates: bool
 ) -> tuple[str, list[str]]:
     """One sentence on quality and one on privacy, and what to bear in mind about the detector."""
     caveats, faults = [], len(quality.findings)
@@ -231,8 +238,13 @@ def _headline(
             f"A detector tells the holdout from the real data too (AUC {detector.reference:.2f}), so scores against "
             "the holdout mean little. The verdict on quality does not rest on them."
         )
-    elif quality.status == "passed" and np.isfinite(detector.value):
+    elif quality.status == "passed" and np.isfinite(detector.value) and not on_other_dates:
         caveats.append(f"A detector gets an AUC of {detector.value:.2f}, where 0.5 is chance.")
+    if on_other_dates:
+        caveats.append(
+            "It covers other dates than the real series. Real series drift, so the bars are wider, and levels and the "
+            "detector do not count."
+        )
     if faults:
         on_quality = f"The synthetic data has {faults} {'fault' if faults == 1 else 'faults'} of quality."
     elif quality.doubt:

@@ -26,6 +26,9 @@ REPLAY_MARGIN = 4.0
 MIN_CHANGES = 30
 # What changes more slowly than over a 45th of the series is its trend, which may be kept.
 MIN_SPANS = 45
+# Changes over several steps that are typically under this share of the series' standard deviation are only what the
+# filters leave of a smooth trend. Single steps count however small they are.
+LEAST_SLOW_CHANGE = 0.004
 
 # An autoregression of this order predicts, and so removes, a smooth trend and a slow cycle.
 _ORDER = 3
@@ -66,12 +69,13 @@ def find_replay(real: list[Floats], synthetic: list[Floats]) -> Replay | None:
         The shortest span at which it does.
     """
     real, synthetic = _scaled(real), _scaled(synthetic)
-    period = _period(real, synthetic)
+    period, least = _period(real, synthetic), LEAST_SLOW_CHANGE * np.concatenate(real).std()
     real, synthetic = ([_without_cycle(run, period) for run in runs] for runs in (real, synthetic))
     sides = [real, synthetic, *([_other_runs(real)] if len(real) > 1 else [])]
     joined = [_joined(runs) for runs in sides]
     for span in _spans(min(len(values) for values, _ in joined)):
-        replay = _replay_at(span, *(_innovations(values, lengths, span) for values, lengths in joined))
+        own = _innovations(*joined[0], span, least if span > 1 else 0.0)
+        replay = _replay_at(span, own, *(_innovations(values, lengths, span) for values, lengths in joined[1:]))
         if replay is not None:
             return replay
     return None
@@ -130,10 +134,11 @@ def _other_runs(runs: list[Floats]) -> list[Floats]:
     ]
 
 
-def _innovations(values: Floats, lengths: np.ndarray, span: int) -> Floats:
+def _innovations(values: Floats, lengths: np.ndarray, span: int, least: float = 0.0) -> Floats:
     """The centred ranks of the changes between means over `span` steps, less what earlier changes predict.
 
-    They are zero where nothing changes, and where they would reach across two runs.
+    They are zero where nothing changes, and where they would reach across two runs. They all are if their
+    median size is under `least`.
     """
     reach = (_ORDER + 2) * span
     starts = np.arange(0, max(len(values) - reach + 1, 0), _stride(span))
@@ -148,7 +153,7 @@ def _innovations(values: Floats, lengths: np.ndarray, span: int) -> Floats:
     changes = _without_drift(changes[usable], _DRIFT_SPANS * span // _stride(span))
     earlier, last = changes[:, :-1], changes[:, -1]
     residuals = last - earlier @ np.linalg.lstsq(earlier, last)[0]
-    if residuals.std() > _ROUNDING:
+    if residuals.std() > _ROUNDING and np.median(np.abs(residuals)) >= least:
         innovations[usable] = stats.rankdata(residuals) / (len(residuals) + 1) - 0.5
     return innovations
 

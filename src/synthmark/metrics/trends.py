@@ -13,8 +13,9 @@ from synthmark.schema.splits import piece_of_row, same_piece
 STRETCHES = 12
 # The mean change between stretches, in standard errors, that a random walk passes under once in 100 times.
 DRIFT_T = 3.2
-# Or a line explains this share of the course, and what is left is no more persistent than this: a trend under noise.
-LINE_SHARE, LINE_RESIDUAL_CORRELATION = 0.85, 0.0
+# Or a line explains this share of a course of twice as many stretches, and what is left is no more persistent than
+# this. Noise leaves an autocorrelation of about 0, and a random walk about 0.7.
+LINE_SHARE, LINE_RESIDUAL_CORRELATION = 0.75, 0.3
 # A drift of less than this many standard deviations from end to end is too slight to matter.
 LEAST_DRIFT = 0.3
 # A random walk's changes over k steps have k times the variance of single ones. Within these factors, so has a price.
@@ -32,11 +33,11 @@ def stretch_of_row(lengths: np.ndarray, stretches: int = STRETCHES) -> np.ndarra
     return positions * stretches // np.repeat(lengths, lengths)
 
 
-def course(x: Floats, lengths: np.ndarray) -> Floats:
+def course(x: Floats, lengths: np.ndarray, size: int = STRETCHES) -> Floats:
     """The mean in each stretch, over all runs. NaN where a stretch has no value."""
-    known, stretches = ~np.isnan(x), stretch_of_row(lengths)
-    counts = np.bincount(stretches[known], minlength=STRETCHES)
-    return np.bincount(stretches[known], x[known], STRETCHES) / np.where(counts > 0, counts, np.nan)
+    known, stretches = ~np.isnan(x), stretch_of_row(lengths, size)
+    counts = np.bincount(stretches[known], minlength=size)
+    return np.bincount(stretches[known], x[known], size) / np.where(counts > 0, counts, np.nan)
 
 
 def slope(means: Floats) -> float:
@@ -57,6 +58,9 @@ def _trends(x: Floats, lengths: np.ndarray) -> bool:
     changes = np.diff(means)
     if abs(changes.mean()) * np.sqrt(len(changes)) > DRIFT_T * changes.std(ddof=1):
         return True
+    means = course(x, lengths, 2 * STRETCHES)
+    if np.isnan(means).any():
+        return False
     residuals = means - means.mean() - slope(means) * np.linspace(-0.5, 0.5, len(means))
     is_line = residuals.var() < (1 - LINE_SHARE) * means.var()
     return bool(is_line and residuals[1:] @ residuals[:-1] < LINE_RESIDUAL_CORRELATION * (residuals @ residuals))

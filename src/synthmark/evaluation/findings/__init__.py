@@ -13,7 +13,7 @@ from synthmark.evaluation.findings.evidence import Evidence, Finding, listed
 __all__ = ["Evidence", "Finding", "QualityVerdict", "judge_quality", "listed"]
 
 # The gravest first.
-_CHECKS = [
+CHECKS = [
     distributions.collapse,
     distributions.flat_lines,
     course.trend,
@@ -51,6 +51,6 @@ def judge_quality(evidence: Evidence) -> QualityVerdict:
     """Runs every check that applies."""
     findings = [*clock.clock(evidence)]
     if evidence.featurizer.features:
-        findings = [finding for check in _CHECKS for finding in check(evidence)]
+        findings = [finding for check in CHECKS for finding in check(evidence)]
     detected, doubt = judge_detector(evidence)
     return QualityVerdict([*findings, *detected, *rules.changed_constants(evidence)], doubt)

@@ -12,6 +12,8 @@ from synthmark.schema.clock import DAY
 
 # A trend is wrong if it is this many times too shallow or too steep.
 SLOPE_FACTOR = 2.0
+# A slope under this share of the real one is called level, whichever way it goes.
+LEVEL_SHARE = 0.25
 # A slow course, or a profile, may be off by this share of its own size.
 COURSE_TOLERANCE, PROFILE_TOLERANCE = 0.4, 0.2
 # A profile that is off by less than this many of the column's standard deviations does not matter.
@@ -27,12 +29,28 @@ _ENTITY_STRETCHES = 4
 
 def trend(evidence: Evidence) -> Iterator[Finding]:
     featurizer = evidence.featurizer
-    if not featurizer.is_series or not evidence.has_enough_rows or evidence.on_other_dates:
+    if not featurizer.is_series or not evidence.has_enough_rows:
         return
-    fault_of = _trend_fault if featurizer.is_long_series else _entity_course_fault
+    if evidence.on_other_dates:
+        fault_of = _reversed_trend
+    else:
+        fault_of = _trend_fault if featurizer.is_long_series else _entity_course_fault
     faults = {j: fault_of(evidence, j) for j in featurizer.numeric}
     if found := [f"{evidence.name(j)} {fault}" for j, fault in faults.items() if fault]:
         yield Finding("trend", f"Its trend is wrong: {listed(found)}.")
+
+
+def _reversed_trend(evidence: Evidence, j: int) -> str | None:
+    """Other dates may have another course, but a trend of years does not turn into its opposite."""
+    sides = [(side.values[:, j], side.lengths) for side in evidence.sides]
+    if "season" not in evidence.featurizer.cycles or not all(trends.trends(*side) for side in sides):
+        return None
+    wanted, got = (trends.slope(trends.course(*side)) for side in sides)
+    return _opposite(wanted) if wanted * got < 0 else None
+
+
+def _opposite(real_slope: float) -> str:
+    return "falls where the real one rises" if real_slope > 0 else "rises where the real one falls"
 
 
 def _trend_fault(evidence: Evidence, j: int) -> str | None:
@@ -43,10 +61,10 @@ def _trend_fault(evidence: Evidence, j: int) -> str | None:
     has_trend, wanders = trends.trends(real, real_lengths), evidence.featurizer.wanders(j)
     if has_trend:
         ratio = trends.slope(got) / trends.slope(wanted)
+        if ratio < -LEVEL_SHARE:
+            return _opposite(trends.slope(wanted))
         if ratio < 1 / SLOPE_FACTOR or (ratio > SLOPE_FACTOR and not wanders):
             verb = "rises" if trends.slope(wanted) > 0 else "falls"
-            if ratio < -1 / SLOPE_FACTOR / 2:
-                return f"{'falls' if verb == 'rises' else 'rises'} where the real one {verb}"
             return f"{verb} {max(ratio, 0):.1f} times as fast as the real one"
     # The real course may swing by itself, so a new trend must be larger than all of that.
     is_steeper = abs(trends.slope(got) - trends.slope(wanted)) > SLOPE_FACTOR * np.ptp(wanted)

@@ -119,14 +119,17 @@ def _share_gaps(evidence: Evidence, j: int) -> Iterator[tuple[float, str]]:
         tests = [(np.equal, level, f"are {_label(evidence, j, level)}") for level in levels]
     else:
         edges = np.unique(np.quantile(known, _QUANTILES, method="lower"))
-        tests = [(np.less_equal, edge, "are low values") for edge in edges]
+        tests = [(np.less_equal, edge, "") for edge in edges]
         # A value that many rows share, such as zero, has a step of its own.
         masses = [edge for edge in edges if np.mean(known == edge) > SHARE_TOLERANCE]
-        tests += [(np.less, edge, "are low values") for edge in masses]
+        tests += [(np.less, edge, "") for edge in masses]
     for compare, level, words in tests:
         real, fake = evidence.means(where_known(compare(x, level), x) for x in columns)
         if evidence.shares_differ(real, fake, SHARE_TOLERANCE, len(tests)):
-            text = f"{fake.value:.0%} of {evidence.name(j)} {words} (real data: {real.value:.0%})"
+            if words:
+                text = f"{fake.value:.0%} of {evidence.name(j)} {words} (real data: {real.value:.0%})"
+            else:
+                text = f"{fake.value:.0%} of {evidence.name(j)} lie where the lowest {real.value:.0%} of real values do"
             yield abs(real.value - fake.value), text
 
 

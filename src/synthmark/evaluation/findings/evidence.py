@@ -88,8 +88,11 @@ class Evidence:
         if not real.rows or not synthetic.rows:
             return False
         pooled = np.average([real.value, synthetic.value], weights=[real.rows, synthetic.rows])
-        binomial = np.sqrt(pooled * (1 - pooled) * (1 / real.rows + 1 / synthetic.rows))
-        error = max(binomial, real.error_of_difference(synthetic))
+        # Rows that come in spells, or from one subject, count as fewer. This is Kish's design effect.
+        if_independent = real.value * (1 - real.value) / real.rows
+        design_effect = max(real.error**2 / if_independent, 1) if if_independent > 0 else 1
+        variance = max(pooled * (1 - pooled), real.value * (1 - real.value))
+        error = np.sqrt(design_effect * variance * (1 / real.rows + 1 / synthetic.rows))
         return bool(abs(real.value - synthetic.value) > tolerance + self.chance(comparisons) * error)
 
     def sizes_differ(self, real: Mean, synthetic: Mean, factor: float, comparisons: int = 1) -> bool:

@@ -22,8 +22,8 @@ MEMORY_FACTOR = 1.3
 RISES_TOLERANCE = 0.05
 # Time order is lost if the real rank autocorrelation is clear, and under this share of it is left.
 CLEAR_AUTOCORRELATION, ORDER_SHARE = 0.2, 1 / 3
-# The change in the rank correlation between the sizes of neighbouring windows' steps that matters.
-VOLATILITY_TOLERANCE = 0.15
+# The loss that matters in the rank correlation between the sizes of so many steps and of the next so many.
+VOLATILITY_TOLERANCE, _VOLATILITY_STEPS = 0.1, 6
 # A counter may step back twice as often as the real one, and on this share of its steps besides.
 COUNTER_TOLERANCE = 0.001
 # How many times the error of a forecaster trained on real data is too much.
@@ -138,7 +138,7 @@ def _step_fault(evidence: Evidence, j: int) -> tuple[str, str, str] | None:
 
 def memory(evidence: Evidence) -> Iterator[Finding]:
     """Whether slow swings are as large as the real ones, and whether calm and restless times last."""
-    swings, clusters, window = [], [], evidence.featurizer.window
+    swings, clusters = [], []
     longest = min(min(len(side) / _SPANS_IN_A_SERIES, np.median(side.lengths) / 4) for side in evidence.sides)
     spans = [_SPAN_GROWTH**power for power in range(1, 10) if _SPAN_GROWTH**power <= longest]
     for j in _moving(evidence):
@@ -148,10 +148,11 @@ def memory(evidence: Evidence) -> Iterator[Finding]:
             if evidence.sizes_differ(real, fake, MEMORY_FACTOR, len(spans)):
                 swings.append(f"{evidence.name(j)} ({fake.value / real.value:.2f} times as large over {span} steps)")
                 break
-        sizes = [_moving_mean(np.abs(x), window) for x in _changes(evidence, columns)]
-        real, fake = _autocorrelations(evidence, sizes, window)
-        bar = VOLATILITY_TOLERANCE + evidence.chance(1) * real.error_of_difference(fake)
-        if window <= longest and real.value - fake.value > bar and fake.value < real.value / 2:
+        sizes = [_moving_mean(np.abs(x), _VOLATILITY_STEPS) for x in _changes(evidence, columns)]
+        real, fake = _autocorrelations(evidence, sizes, _VOLATILITY_STEPS)
+        error = np.sqrt(_VOLATILITY_STEPS * (1 / max(real.rows, 1) + 1 / max(fake.rows, 1)))
+        is_clear = real.value - fake.value > VOLATILITY_TOLERANCE + evidence.chance(1) * error
+        if longest >= _VOLATILITY_STEPS and is_clear and fake.value < ORDER_SHARE * real.value:
             clusters.append(j)
     if swings:
         yield Finding("memory", f"Its slow swings are unlike the real ones in {listed(swings)}.")

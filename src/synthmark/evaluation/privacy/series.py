@@ -1,17 +1,22 @@
 """Whether a synthetic series is the real one over again: window by window, or in its changes."""
 
 import numpy as np
+import pandas as pd
 
 from synthmark.evaluation.features import FeatureMatrix
 from synthmark.evaluation.findings import listed
 from synthmark.evaluation.privacy.verdict import Check
 from synthmark.evaluation.scoring import Score, Scorer
+from synthmark.kernels.checks import Floats
 from synthmark.metrics.replay import STRETCHES, StretchIndex, find_replay
+from synthmark.schema.splits import by_piece
 
 # Windows are copies if, of those that chance does not explain, this share match. Few overlapping windows are
 # independent, so the share must also be three standard errors.
 COPIED_WINDOWS, _STANDARD_ERRORS = 0.1, 3
 _ROWS_PER_STRETCH = 20
+# A calendar mean of fewer rows would take much of their own events with it.
+_ROWS_IN_A_MEAN = 3
 
 
 class SeriesCheck:
@@ -41,11 +46,32 @@ class SeriesCheck:
         extent = "largely" if share.value > 0.5 else "partly"
         return Check(name, "failed", f"It is {extent} a copy: {found}, in {columns}.")
 
+    def _outlasts_calendar(self, synthetic: FeatureMatrix, j: int) -> bool:
+        """Whether a replay is still there without the calendar's means, which may be kept.
+
+        Where holidays or closing hours leave holes in the clock, those means repeat at no fixed number of rows.
+        """
+        if not self._featurizer.cycles:
+            return True
+        real, fake = (by_piece(self._less_calendar(side, j), side.lengths) for side in (self._real, synthetic))
+        return find_replay(real, fake) is not None
+
+    def _less_calendar(self, side: FeatureMatrix, j: int) -> Floats:
+        x = pd.Series(side.values[:, j])
+        cycles = self._featurizer.cycles
+        time_of_week = [side.calendar[:, i] for i, cycle in enumerate(cycles) if cycle != "season"]
+        month = [self._featurizer.phases(side, cycle) for cycle in cycles if cycle == "season"]
+        for keys in filter(None, (time_of_week, month)):
+            by_time = x.groupby(keys)
+            x = x - by_time.transform("mean").where(by_time.transform("count") >= _ROWS_IN_A_MEAN, x.mean())
+        return x.to_numpy()
+
     def _changes(self, synthetic: FeatureMatrix) -> Check:
         name, replayed = "replayed changes", []
         for j, stretches in self._stretches.items():
             column, runs = repr(self._featurizer.features[j].column.name), synthetic.runs(j)
-            if replay := find_replay(self._real.runs(j), runs):
+            replay = find_replay(self._real.runs(j), runs)
+            if replay and self._outlasts_calendar(synthetic, j):
                 steps = "step by step" if replay.span == 1 else f"over {replay.span} steps"
                 replayed.append(
                     f"{column} ({steps}, they correlate at {replay.correlation:.2f}, "
