@@ -39,7 +39,7 @@ def visits(seed, patients=40, most=9):
             "key": np.array([f"AB-{n}" for n in rng.choice(900_000, patients, replace=False) + 100_000])[who],
             "seen": starts[who] + pd.to_timedelta(7 * np.concatenate([np.arange(n) for n in sizes]), "D"),
             "born": (pd.Timestamp("1940-01-01") + pd.to_timedelta(rng.integers(0, 20_000, patients), "D"))[who],
-            "income": (rng.lognormal(8, 0.4, patients) // 0.1 / 10 + 0.03).round(2)[who],
+            "income": (rng.lognormal(8, 0.4, patients) // 1 + rng.uniform(0.01, 0.99, patients)).round(2)[who],
             "clinic": rng.choice(["north", "south"], patients)[who].astype(object),
             "level": rng.normal(50, 5, len(who)).round(2),
         }

@@ -26,6 +26,7 @@ from synthmark.schema.rules.repair import fold
 
 _FEWEST_DAYS = 20  # for a column that holds all day to be modelled day by day
 _WANDERING = 0.1  # the variance of steps over that of values; for noise it is 2
+_TOGETHER = 0.8  # the correlation of two columns' volatilities
 _CALMEST = 0.1  # of the mean step; steps are divided by their local size, which must not vanish
 _MEMORY = 24  # steps in a driver's longer moving average, where the series has no days
 
@@ -79,7 +80,10 @@ class LongModel:
                 stage, known, rows = model._plan_stage(j, values[j], drivers[j], scaled, timeline, share)
                 if isinstance(stage.model, PathModel):
                     if stage.model.structure is not None:
-                        _fit_structure(stage, values[j][rows], known, local_means, share)
+                        paths = [
+                            s.volatility for s in model.stages if s.column in drivers[j] and s.volatility is not None
+                        ]
+                        _fit_structure(stage, values[j][rows], known, local_means, paths, share)
                     stage.model.fit_step(values[j][rows], is_seen[j][rows], known, columns[j], boosting, share)
                 model.stages.append(stage)
                 scaled[j] = _on_working_scale(stage, values[j])
@@ -169,8 +173,13 @@ class LongModel:
         return cls(columns, stages, state["guide"] and Guide.from_state(state["guide"]))
 
 
-def _fit_structure(stage: Stage, x: Floats, known: Known, local_means: list[Floats], deadline: Deadline) -> None:
-    """Adds the responses, fills in what the step model knows, and adds to `local_means` what needs a guide."""
+def _fit_structure(
+    stage: Stage, x: Floats, known: Known, local_means: list[Floats], volatilities: list[int], deadline: Deadline
+) -> None:
+    """Adds the responses, fills in what the step model knows, and adds to `local_means` what needs a guide.
+
+    `volatilities` are the paths that the column's drivers have for the size of their steps.
+    """
     model, timeline = stage.model, known.timeline
     assert isinstance(model, PathModel) and model.structure is not None
     memory = timeline.rows_in(DAY) if timeline.covers(DAY, 2) else _MEMORY
@@ -191,8 +200,15 @@ def _fit_structure(stage: Stage, x: Floats, known: Known, local_means: list[Floa
     steps = np.abs(np.diff(residual, prepend=residual[0]))
     if not is_lumpy(x) and guiding.is_slow(means := guiding.local_means(steps)):
         means = np.maximum(means, _CALMEST * means.mean())
-        stage.volatility, known.volatility = len(local_means), guiding.ahead(means, len(x))
-        local_means.append(means)
+        # Columns that are turbulent together share one path, so that their storms coincide exactly.
+        alike = [path for path in volatilities if _correlation(means, local_means[path]) > _TOGETHER]
+        stage.volatility = alike[0] if alike else len(local_means)
+        local_means += [] if alike else [means]
+        known.volatility = guiding.ahead(local_means[stage.volatility], len(x))
+
+
+def _correlation(a: Floats, b: Floats) -> float:
+    return float(np.nan_to_num(np.corrcoef(a / a.max(), b / b.max())[0, 1]))
 
 
 def _into_range(x: Floats, column: Column, wanders: bool) -> Floats:
