@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.fft import irfft, rfft
 
+from synthmark.generators.decomposition.robust import robust_deviation, winsorised
 from synthmark.generators.decomposition.timeline import WEEK, YEAR, Timeline
 from synthmark.kernels.checks import Floats
 from synthmark.schema.clock import DAY
@@ -21,7 +22,7 @@ _TERMS = [
     ("month", YEAR, 2.5),
     ("day", YEAR / 12, 12),
 ]
-_HOLIDAYS = ["month by day", "month by weekday by week", "month by weekday by last week"]
+_HOLIDAYS = ["month by day by weekend", "month by weekday by week", "month by weekday by last week"]
 _FEWEST_ROUNDS = 3  # of a cell, and of a cycle that is searched for
 _HOLIDAY_ERRORS = 4.0  # standard errors; of a thousand ordinary days, hardly one is so far out
 _MEDIAN_ERROR = 1.25  # a median's standard error over a mean's
@@ -43,7 +44,9 @@ class Seasonality:
         for term in _candidate_terms(timeline, y):
             cells = timeline.cells(term)
             # As in classical decomposition, the mean over one cycle goes first, so that slow changes hide nothing.
-            quick = left - _moving_mean(left, _rows_of_a_cycle(timeline, term))
+            rows = _rows_of_a_cycle(timeline, term)
+            level = _moving_mean(left, rows)
+            quick = left - (_moving_mean(winsorised(left, level), rows) if found.effects else level)
             effects = _shrunk_means(cells, quick, np.arange(len(y)) if term.startswith("phase") else timeline.days)
             if effects.any():
                 found.effects[term], left = effects, left - effects[cells]
@@ -117,8 +120,10 @@ def _shrunk_means(cells: np.ndarray, y: Floats, rounds: np.ndarray) -> Floats:
     """
     starts = np.flatnonzero((np.diff(cells, prepend=-1) != 0) | (np.diff(rounds, prepend=rounds[0]) != 0))
     cells, y = cells[starts], np.add.reduceat(y, starts) / np.diff(starts, append=len(y))
-    y = y - y.mean()
     counts = np.bincount(cells)
+    for _ in range(2):
+        y = winsorised(y, (np.bincount(cells, y) / np.maximum(counts, 1))[cells])
+    y = y - y.mean()
     means = np.bincount(cells, y) / np.maximum(counts, 1)
     used, noise = int(np.count_nonzero(counts)), y - means[cells]
     within = noise @ noise / max(len(y) - used, 1)
@@ -139,7 +144,7 @@ def _holidays(timeline: Timeline, y: Floats) -> dict[str, Floats]:
     """
     _, first_rows, day_of_row = np.unique(timeline.days, return_index=True, return_inverse=True)
     daily, days = np.bincount(day_of_row, y) / np.bincount(day_of_row), timeline.take(first_rows)
-    noise = max(1.48 * np.median(np.abs(daily - np.median(daily))), daily.std() / 3)  # a robust standard deviation
+    noise = robust_deviation(daily)
     cells, candidates = {term: days.cells(term) for term in _HOLIDAYS}, []
     for term, own in cells.items():
         counts, sums = np.bincount(own), np.bincount(own, daily)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from synthmark.generators.decomposition.response import Response, choose_responses
+from synthmark.generators.decomposition.robust import winsorised
 from synthmark.generators.decomposition.seasonality import Seasonality
 from synthmark.generators.decomposition.timeline import WEEK, Timeline
 from synthmark.generators.decomposition.trend import Trend
@@ -59,6 +60,7 @@ class Structure:
             self.seasonality = Seasonality.fit(timeline, y - self.trend.at(timeline))
         adjusted = y - self.seasonality.at(timeline)
         if self.seasonality.effects:
+            adjusted = winsorised(adjusted, self.trend.fit(timeline, adjusted).at(timeline))
             self.trend.fit(timeline, adjusted)
         left = adjusted - self.trend.at(timeline)
         if timeline.covers(WEEK, _WEEKS_FOR_TWO_TRENDS) and any("week" in term for term in self.seasonality.effects):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from synthmark.generators.decomposition.response import Response
+from synthmark.generators.decomposition.structure import Structure
 from synthmark.generators.decomposition.timeline import Timeline
 from synthmark.generators.trees import guide as guiding
 from synthmark.generators.trees.conditional import is_hurried
@@ -198,13 +199,19 @@ def _fit_structure(
         stage.slow, known.slow = len(local_means), guiding.ahead(means, len(x))
         local_means.append(means)
     steps = np.abs(np.diff(residual, prepend=residual[0]))
-    if not is_lumpy(x) and guiding.is_slow(means := guiding.local_means(steps)):
+    if not is_lumpy(x) and guiding.is_slow(means := guiding.local_means(steps)) and _clusters(timeline, steps):
         means = np.maximum(means, _CALMEST * means.mean())
         # Columns that are turbulent together share one path, so that their storms coincide exactly.
         alike = [path for path in volatilities if _correlation(means, local_means[path]) > _TOGETHER]
         stage.volatility = alike[0] if alike else len(local_means)
         local_means += [] if alike else [means]
         known.volatility = guiding.ahead(local_means[stage.volatility], len(x))
+
+
+def _clusters(timeline: Timeline, steps: Floats) -> bool:
+    """Whether large steps come in spells that the calendar does not explain. The trees learn those that it does."""
+    adjusted = Structure.fit(timeline, steps, is_logarithm=False).shift_cycles(timeline, steps, -1)
+    return guiding.is_slow(guiding.local_means(adjusted))
 
 
 def _correlation(a: Floats, b: Floats) -> float:
