@@ -41,8 +41,7 @@ class Evaluation(Result):
         """False on any finding, of quality or privacy; else None if either was not assessed; else True."""
         if self.findings:
             return False
-        quality = self.record.get("quality") or tables.quality_of(self.record)  # earlier versions saved none
-        return True if self.privacy == quality == "passed" else None
+        return True if self.privacy == tables.quality_of(self.record) == "passed" else None
 
     @property
     def privacy_checks(self) -> pd.DataFrame:

@@ -54,7 +54,7 @@ def judge_detector(evidence: Evidence) -> tuple[list[Finding], str]:
         found = f"its AUC is {auc:.2f} (real data: {usual:.2f})"
         text = f"A detector {ease} tells it from real data, mostly by {evidence.names(telling)}: {found}."
         return [Finding("detected", text)], doubt
-    if auc > EASY_AUC or featurizer.is_long_series:
+    if auc > EASY_AUC or (featurizer.is_long_series and usual > 0.5 + margin):
         found = f"A detector tells it from real data (AUC {auc:.2f})"
         doubt = f"{found}, but it tells parts of the real data apart too (AUC {usual:.2f})."
     return [], doubt
