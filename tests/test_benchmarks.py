@@ -28,7 +28,9 @@ def test_every_kernel_is_tracked(name):
 
 @pytest.mark.parametrize("method", sm.methods(), ids=lambda method: method.name)
 def test_every_method_is_tracked_and_networks_on_fixed_steps(method):
-    assert {f"{method.name}, {kind}" for kind in method.kinds} <= set(generators.Methods.params[0])
+    assert {f"{method.name}, {kind}" for kind in method.kinds if kind != "database"} <= set(
+        generators.Methods.params[0]
+    )
     assert not method.needs_torch or {"epochs", "iterations"} & set(generators.OPTIONS[method.name])
 
 

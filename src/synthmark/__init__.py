@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from synthmark.forecasting import forecast as forecast
     from synthmark.generators.registry import generator as generator
     from synthmark.generators.registry import methods as methods
+    from synthmark.io.databases import read_tables as read_tables
     from synthmark.io.files import read as read
     from synthmark.metrics.response import simulate_dispatch as simulate_dispatch
-    from synthmark.schema.inference import inspect as inspect
+    from synthmark.schema.inspection import inspect as inspect
 
 # Imported on first use, so that the kernels and `--help` start without pandas.
 _HOMES = {
@@ -28,10 +29,11 @@ _HOMES = {
     "evaluate": "evaluation.evaluate",
     "forecast": "forecasting",
     "generator": "generators.registry",
-    "inspect": "schema.inference",
+    "inspect": "schema.inspection",
     "load": "evaluation.loading",
     "methods": "generators.registry",
     "read": "io.files",
+    "read_tables": "io.databases",
     "simulate_dispatch": "metrics.response",
 }
 __all__ = list(_HOMES)

@@ -140,7 +140,9 @@ def test_any_units(name, scale, offset):
     assert 0.5 < fake.std() / x.std() < 2
 
 
-@pytest.mark.parametrize(("name", "kind"), [(method.name, kind) for method in OURS for kind in method.kinds])
+@pytest.mark.parametrize(
+    ("name", "kind"), [(method.name, kind) for method in OURS for kind in method.kinds if kind != "database"]
+)
 @pytest.mark.parametrize("scale", [2.0**700, 2.0**-700])
 def test_values_whose_squares_overflow_or_vanish(name, kind, scale):
     x = sm.kernels.simulate_arima(300, ar=[0.7], paths=2, random_state=0).T

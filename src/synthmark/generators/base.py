@@ -23,8 +23,10 @@ from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.memory import require_memory
 from synthmark.runtime.seeds import RandomState, rng_from, seed_from
 from synthmark.schema.columns import Role
+from synthmark.schema.database.inference import Database, as_tables, is_database
+from synthmark.schema.database.schema import DatabaseSchema
 from synthmark.schema.disclosure.noise import release
-from synthmark.schema.inference import prepare
+from synthmark.schema.inspection import understand
 from synthmark.schema.layout import Names
 from synthmark.schema.rules.repair import repair, without_ends
 from synthmark.schema.schema import Dataset, Run, Schema, as_frame
@@ -92,13 +94,15 @@ class Generator:
         subject: Names = None,
         rules: Sequence[str] | None = None,
         min_subjects: int | None = None,
-        schema: Schema | FilePath | None = None,
+        schema: Schema | DatabaseSchema | FilePath | None = None,
+        primary_keys: Mapping[str, Names] | None = None,
+        foreign_keys: Sequence[Sequence[Any]] | None = None,
     ) -> Self:
         """Learns from real data. The method sees no label or number that too few subjects share.
 
         Parameters
         ----------
-        data : DataFrame, Series or array
+        data : DataFrame, Series, array or {name: DataFrame}
             The real data. `sample` returns the same kind of thing.
         kind : {"auto", "table", "series"}
             Whether rows are independent, or in time order.
@@ -109,13 +113,15 @@ class Generator:
         roles : dict, optional
             By column: "number", "time", "category", "identifier" or "drop".
         subject : column name or list of them, optional
-            What says whose rows these are.
+            What says whose rows these are. In a database, a table.
         rules : list of str, optional
             Rules for the output to keep, beside those that are found.
         min_subjects : int, default 3
             A label or an exact number is released only if so many subjects share it.
         schema : Schema or path, optional
             From `synthmark.inspect`, or its file. The keywords above overrule it.
+        primary_keys, foreign_keys : optional
+            Of a database, as for `synthmark.inspect`, which also says how roles and rules name their table.
 
         Returns
         -------
@@ -136,10 +142,12 @@ class Generator:
         deadline = Deadline(self.time_limit)
         if self.needs_torch:
             require_torch(self.name)
-        cells = as_frame(data).size
+        cells = sum(frame.size for frame in as_tables(data).values()) if is_database(data) else as_frame(data).size
         require_memory(FIT_BYTES * cells, f"fitting {cells:,} cells", "take a sample of the rows")
+        if is_database(data) and "database" not in self.kinds:
+            raise ValueError(f"{self.name} takes one table at a time; the default method, trees, takes a database")
         understood = partial(
-            prepare,
+            understand,
             data,
             time=time,
             entity=entity,
@@ -148,8 +156,21 @@ class Generator:
             min_subjects=1 if self.is_control else min_subjects,
             rules=rules,
             schema=schema,
+            primary_keys=primary_keys,
+            foreign_keys=foreign_keys,
         )
+        if is_database(data):
+            return self.fit_database(understood(kind=kind), deadline)
         return self.fit_dataset(self._of_suitable_kind(understood, kind), deadline)
+
+    def fit_database(self, database: Database, deadline: Deadline | None = None) -> Self:
+        """As `fit`, for tables that are already encoded under their schema."""
+        self.__dict__.pop("schema_", None)
+        seed = seed_from(self.random_state)
+        self._database = self._fit_database(database, seed, deadline or Deadline(self.time_limit))
+        self.schema_: Any = database.schema
+        self._stream = rng_from(seed, 2**31)
+        return self
 
     def fit_dataset(self, data: Dataset, deadline: Deadline | None = None) -> Self:
         """As `fit`, for data that is already encoded under its schema."""
@@ -170,6 +191,7 @@ class Generator:
         self,
         n: int | None = None,
         *,
+        factor: float | None = None,
         entities: int | None = None,
         given: Mapping[Hashable, Any] | None = None,
         quotas: Any = None,
@@ -184,6 +206,8 @@ class Generator:
         ----------
         n : int, optional
             Rows; by default as many as the input had.
+        factor : float, optional
+            So many times the input's rows, in place of `n`. It is all that a database takes.
         entities : int, optional
             Whole new entities of a series, in place of `n`.
         given : dict, optional
@@ -202,7 +226,7 @@ class Generator:
 
         Returns
         -------
-        DataFrame, Series or array
+        DataFrame, Series, array or {name: DataFrame}
             With the input's columns and dtypes.
 
         Raises
@@ -210,8 +234,18 @@ class Generator:
         ValueError
             If the model is not fitted, or the request is impossible or too large.
         """
-        schema, rng = self._fitted_schema(), self._rng(random_state)
         self.quota_report_ = None
+        if factor is not None and not 0 < checks.non_negative(factor, "factor") < np.inf:
+            raise ValueError(f"factor must be above 0; got {factor}")
+        if self._is_of_database:
+            if given or any(request is not None for request in (n, entities, quotas, scale, period)):
+                raise ValueError("a database is sampled whole, and takes only factor= (--factor) for its size")
+            return self._database.draw(factor or 1.0, self._rng(random_state))
+        schema, rng = self._fitted_schema(), self._rng(random_state)
+        if factor is not None:
+            if n is not None or entities is not None:
+                raise ValueError("give n, entities or factor, not two of them")
+            n = round(factor * schema.lengths.sum())
         require_request(schema, n, entities)
         if quotas is not None or scale is not None or (not schema.is_series and (given or period is not None)):
             scenario = Scenario(schema, self._counts, n, given, quotas, scale, period)
@@ -285,23 +319,28 @@ class Generator:
         ValueError
             If the model is not fitted, or holds real data.
         """
-        schema = self._fitted_schema()
+        state = self.to_state()
         if self.holds_real_data:
             raise ValueError(f"{self.name} holds real data, so it cannot be saved")
         options = {name: getattr(self, name) for name in self.option_names() if name not in _NOT_SAVED}
-        save_state(
-            {
-                "method": self.name,
-                "options": options,
-                "schema": schema.to_state(),
-                "free_columns": self._free.to_state(),
-                "counts": self._counts.to_state(),
-                "model": self._state() if self._schema.modelled else None,
-            },
-            path,
-        )
+        save_state({"method": self.name, "options": options, **state}, path)
+
+    def to_state(self) -> dict[str, Any]:
+        """What was learned, as plain data for `restore`."""
+        if self._is_of_database:
+            return {"database": self.schema_.to_state(), "model": self._database.to_state()}
+        return {
+            "schema": self._fitted_schema().to_state(),
+            "free_columns": self._free.to_state(),
+            "counts": self._counts.to_state(),
+            "model": self._state() if self._schema.modelled and not self.holds_real_data else None,
+        }
 
     def restore(self, state: dict[str, Any]) -> Self:
+        if "database" in state:
+            self.schema_, self._stream = DatabaseSchema.from_state(state["database"]), rng_from(None)
+            self._database = self._restore_database(state["model"], self.schema_)
+            return self
         self.schema_, self._stream = Schema.from_state(state["schema"]), rng_from(None)
         self._free = FreeColumns.from_state(state["free_columns"], self.schema_)
         self._schema = self._free.for_method
@@ -337,6 +376,13 @@ class Generator:
         """The columns of a series that may leave the real range, because they have a trend."""
         return set()
 
+    def _fit_database(self, database: Database, seed: int, deadline: Deadline) -> Any:
+        """With "database" among its `kinds`: a model that has `draw(factor, rng)` and `to_state()`."""
+        raise NotImplementedError
+
+    def _restore_database(self, state: dict[str, Any], schema: DatabaseSchema) -> Any:
+        raise NotImplementedError
+
     def _state(self) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -364,7 +410,13 @@ class Generator:
             f"{hint}, say kind={wanted!r} (--kind {wanted})"
         )
 
+    @property
+    def _is_of_database(self) -> bool:
+        return isinstance(getattr(self, "schema_", None), DatabaseSchema)
+
     def _fitted_schema(self) -> Schema:
+        if self._is_of_database:
+            raise ValueError("this needs one table or series, and the model was fitted on a database")
         if not hasattr(self, "schema_"):
             raise ValueError(f"this {self.name} generator is not fitted yet; call fit first")
         return self.schema_

@@ -20,9 +20,9 @@ from synthmark.io.workbooks import read_sheet, write_xlsx
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_PARQUET = (".parquet", ".pq")
-_WRITABLE = (".csv", ".tsv", ".xlsx", *_PARQUET)
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+_WRITABLE = (".csv", ".tsv", ".xlsx", *PARQUET)
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def read(
@@ -78,9 +78,9 @@ def read(
     blanks = [str(value) for value in np.atleast_1d(np.array(missing, object))]
     options: dict[str, Any] = {"header": header, "dayfirst": dayfirst, "missing": blanks}
     try:
-        if path.suffix.lower() in _PARQUET:
+        if path.suffix.lower() in PARQUET:
             frame = _read_parquet(path)
-        elif path.suffix.lower() in _WORKBOOKS:
+        elif path.suffix.lower() in WORKBOOKS:
             grid, decimal = read_sheet(path, sheet, decimal)
             frame = typed_frame(grid, decimal=decimal, **options)
         else:
@@ -199,17 +199,23 @@ def write(frame: pd.DataFrame, path: FilePath, raw: bool = False) -> None:
     """
     require_writable(path)
     suffix = Path(path).suffix.lower()
-    frame = frame.copy(deep=False)
-    for j, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.SparseDtype | pd.DatetimeTZDtype) or str(dtype).startswith("dictionary"):
-            frame.isetitem(j, to_plain(frame.iloc[:, j])[0])  # Arrow cannot write these as they are, or read them back
+    frame = plain_columns(frame)
     with replacing(path) as partial, partial.open("wb") as file:
-        if suffix in _PARQUET:
+        if suffix in PARQUET:
             _write_parquet(frame, file)
         elif suffix == ".xlsx":
             write_xlsx(frame, file)
         else:
             write_csv(frame, file, "\t" if suffix == ".tsv" else ",", raw)
+
+
+def plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without the dtypes that Arrow cannot write as they are, or read back."""
+    frame = frame.copy(deep=False)
+    for j, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.SparseDtype | pd.DatetimeTZDtype) or str(dtype).startswith("dictionary"):
+            frame.isetitem(j, to_plain(frame.iloc[:, j])[0])
+    return frame
 
 
 def _write_parquet(frame: pd.DataFrame, file: BinaryIO) -> None:

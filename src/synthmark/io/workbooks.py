@@ -3,6 +3,7 @@
 import io
 import math
 import zipfile
+from collections.abc import Mapping
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -39,9 +40,14 @@ def read_sheet(path: Path, sheet: str | None, decimal: str | None) -> tuple[list
     return grid, decimal
 
 
-def _rows(path: Path, sheet: str | None) -> list[list[Any]]:
-    """Of the sheet that is named, or else of the first that is visible. An error cell is empty."""
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+def filled_sheets(path: Path) -> list[str]:
+    """The names of the visible sheets that have cells."""
+    book = _open(path)
+    return [name for name in _visible_sheets(book) if book.get_sheet_by_name(name, load_merged_cells=False).height]
+
+
+def _open(path: Path) -> Any:
+    from python_calamine import CalamineWorkbook
 
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
@@ -49,9 +55,20 @@ def _rows(path: Path, sheet: str | None) -> list[list[Any]]:
             if damaged := archive.testzip():  # calamine can stop short of the checksum
                 raise ValueError(f"its part {damaged} is damaged")
     with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+        return CalamineWorkbook.from_filelike(file)
+
+
+def _visible_sheets(book: Any) -> list[str]:
+    from python_calamine import SheetVisibleEnum
+
+    return [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
+
+
+def _rows(path: Path, sheet: str | None) -> list[list[Any]]:
+    """Of the sheet that is named, or else of the first that is visible. An error cell is empty."""
+    book = _open(path)
     if sheet is None:
-        names = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
+        names = _visible_sheets(book)
     else:
         names = [name for name in book.sheet_names if name.casefold() == sheet.casefold()]
     sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
@@ -80,17 +97,33 @@ class _AllDigits(float):
 
 
 def write_xlsx(frame: pd.DataFrame, file: BinaryIO) -> None:
-    """Writes one sheet. A column that Excel's numbers or dates cannot hold goes in as text."""
-    from xlsxwriter import Workbook  # type: ignore[import-untyped]
+    """Writes one sheet."""
+    write_sheets({"Sheet1": frame}, file)
 
+
+def write_sheets(tables: Mapping[str, pd.DataFrame], file: BinaryIO) -> None:
+    """Writes a sheet for each table. A column that Excel's numbers or dates cannot hold goes in as text."""
+    from xlsxwriter import Workbook, exceptions  # type: ignore[import-untyped]
+
+    content = io.BytesIO()  # on a full disk, XlsxWriter would leave its own files open
+    book = Workbook(
+        content, {"in_memory": True, "use_zip64": sum(frame.size for frame in tables.values()) > _ZIP64_CELLS}
+    )
+    for name, frame in tables.items():
+        try:
+            _write_sheet(frame, book.add_worksheet(name), book)
+        except exceptions.XlsxInputError as error:
+            raise ValueError(f"the table {name!r} cannot be a sheet; write an SQLite file ({error})") from None
+    book.close()
+    file.write(content.getbuffer())
+
+
+def _write_sheet(frame: pd.DataFrame, sheet: Any, book: Any) -> None:
     if len(frame) > _MAX_ROWS or frame.shape[1] > _MAX_COLUMNS:
         raise ValueError(
             f"an xlsx sheet holds {_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns, not {len(frame):,} of "
             f"{frame.shape[1]:,}; write CSV or Parquet"
         )
-    content = io.BytesIO()  # on a full disk, XlsxWriter would leave its own files open
-    book = Workbook(content, {"in_memory": True, "use_zip64": frame.size > _ZIP64_CELLS})
-    sheet = book.add_worksheet()
     for j, (name, values) in enumerate(frame.items()):
         _write_text(sheet, 0, j, str(name))
         cells, number_format = _as_cells(values.reset_index(drop=True).dropna())
@@ -103,8 +136,6 @@ def write_xlsx(frame: pd.DataFrame, file: BinaryIO) -> None:
                 sheet.write_number(i + 1, j, _AllDigits(cell), style)
             else:
                 _write_text(sheet, i + 1, j, str(cell))
-    book.close()
-    file.write(content.getbuffer())
 
 
 def _as_cells(values: pd.Series) -> tuple[pd.Series, str]:

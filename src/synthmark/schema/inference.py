@@ -17,6 +17,7 @@ from synthmark.schema.columns import Column, Role, describe, first_stand_in
 from synthmark.schema.declaration import Declaration, read_declaration
 from synthmark.schema.disclosure import shared_values as disclosure
 from synthmark.schema.keys.column_counts import ColumnCounts
+from synthmark.schema.keys.groups import find_structure
 from synthmark.schema.keys.identifiers import MANY, find_identifiers, is_free_text
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, Names, entity_codes, find_column, find_columns
@@ -26,57 +27,6 @@ from synthmark.schema.schema import INDEX, Dataset, Schema, as_frame
 from synthmark.schema.splits import BLOCK, MANY_ENTITIES
 
 _MINUTE = 60 * 10**9  # in nanoseconds
-
-
-def inspect(
-    real: Any,
-    kind: str = "auto",
-    time: Hashable = None,
-    entity: Names = None,
-    subject: Names = None,
-    roles: Mapping[Hashable, Role] | None = None,
-    rules: Sequence[str] | None = None,
-    min_subjects: int = MIN_SUBJECTS,
-) -> Schema:
-    """Works out what synthmark will take the data to be. Whatever is not given is inferred.
-
-    Parameters
-    ----------
-    real : DataFrame, Series or array
-        The real data.
-    kind : {"auto", "table", "series"}
-        Whether rows are independent, or in time order.
-    time : column name, optional
-        A series' clock.
-    entity : column name or list of them, optional
-        What tells several series apart.
-    subject : column name or list of them, optional
-        What says whose rows these are, such as a patient's number.
-    roles : dict, optional
-        By column: "number", "time", "category", "identifier" (replaced by stand-ins) or "drop" (left out).
-    rules : list of str, optional
-        Rules that rows keep, such as "start <= end", beside those that are found.
-    min_subjects : int
-        A label or an exact number is released only if so many subjects share it.
-
-    Returns
-    -------
-    Schema
-        Print it to read it, `save` it to edit it, and pass it as `schema=` to `fit`, `evaluate` or `compare`.
-
-    Raises
-    ------
-    ValueError
-        If the data is empty or too large, a column is unknown or cannot have its role, or real rows break a rule.
-
-    Examples
-    --------
-    >>> import pandas as pd, synthmark as sm
-    >>> real = pd.DataFrame({"email": [f"u{i}@example.org" for i in range(30)], "plan": ["a", "b", "b"] * 10})
-    >>> sm.inspect(real).roles
-    {'email': 'identifier', 'plan': 'category'}
-    """
-    return prepare(real, kind, time, entity, roles, subject, min_subjects, rules=rules).schema
 
 
 def prepare(
@@ -154,7 +104,10 @@ def _decide(frame: pd.DataFrame, asked: Declaration) -> Schema:
 
 def _learn(schema: Schema, frame: pd.DataFrame) -> Dataset:
     """Fills in what the rows say under a settled schema, and encodes them."""
+    subjects = [key[0] for key in schema.subject_keys.main if len(key) == 1]
+    keys = [c.name for c in schema.columns if c.role == "identifier" or (c.name in subjects and c.role != "category")]
     _withhold(schema, frame)
+    schema.groups, schema.unique = find_structure(frame, schema.columns, keys, schema.layout, schema.min_subjects)
     return _with_runs(schema, frame)
 
 

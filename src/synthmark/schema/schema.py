@@ -17,6 +17,8 @@ from synthmark.schema import counters, summary
 from synthmark.schema.clock import Clock, unwound
 from synthmark.schema.columns import Column, Role
 from synthmark.schema.declaration import Declaration, write_declaration
+from synthmark.schema.keys.fresh_keys import KEY_RANGE, by_appearance, deal_keys, first_key
+from synthmark.schema.keys.groups import Group
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, entity_codes, find_column
 from synthmark.schema.rules import parsing
@@ -49,6 +51,7 @@ class Dataset:
     rows: np.ndarray  # where each row was in the frame
     stamps: Floats | None
     sharing: Subjects
+    keys: dict[Hashable, np.ndarray] = field(default_factory=dict)  # by a group's key: each row's group, or -1
 
     @property
     def subjects(self) -> np.ndarray:
@@ -86,6 +89,10 @@ class Schema:
     rules : list
         `str(rule)` is the text that would declare it.
     min_subjects : int
+    groups : list
+        The keys that repeat, each with the columns that are constant within it.
+    unique : list of lists of column names
+        The combinations of a key and other columns that no two rows share.
     """
 
     columns: list[Column]
@@ -101,6 +108,9 @@ class Schema:
     first_readings: dict[int, Floats] = field(default_factory=dict)  # by position: where a counter starts in each run
     rules: list[Any] = field(default_factory=list)  # each a `Rule`, or only its text if `declared`
     declared: Declaration | None = None  # of a schema that was read from a file, and has met no rows
+    groups: list[Group] = field(default_factory=list)  # coarsest first
+    unique: list[list[Hashable]] = field(default_factory=list)
+    key_range: int = KEY_RANGE  # a sample's stand-ins for keys start at a random point below this
 
     @property
     def kind(self) -> str:
@@ -178,6 +188,9 @@ class Schema:
         reason = f" ({self.layout.reason})" if self.layout.reason else ""
         lines = [f"Read as {self.layout}{reason}.", "", "Columns:"]
         lines += [f"  {c.name!s:{width}}  {c.role:10}  {summary.describe_column(c)}".rstrip() for c in self.columns]
+        if self.groups:
+            lines += ["", "Rows that belong together:", *(f"  {group}" for group in self.groups)]
+            lines += [f"  unique together: {summary.listed(names)}" for names in self.unique]
         lines += ["", "Rules:" if self.rules else "No rules.", *(f"  {rule}" for rule in self.rules)]
         return "\n".join([*lines, "", self.withheld or "Nothing is withheld."])
 
@@ -243,7 +256,8 @@ class Schema:
                 ) from None
             if column.name in self.counter_names:
                 values[:, j] = column.snap(counters.to_increments(values[:, j], lengths))
-        return Dataset(self, values, lengths, rows, stamps, self.subject_keys.of(frame).take(rows))
+        keys = {group.key: pd.factorize(frame[group.key])[0][rows] for group in self.groups if group.key in frame}
+        return Dataset(self, values, lengths, rows, stamps, self.subject_keys.of(frame).take(rows), keys)
 
     def rule_rows(self, values: Floats, stamps: Floats | None, lengths: np.ndarray) -> Rows:
         """Encoded rows as rules see them, in the same memory. Counters and cycles are not among them."""
@@ -267,10 +281,13 @@ class Schema:
         return self.time_column.snap(np.concatenate(stamps))
 
     def decode(self, values: Floats, runs: Sequence[Run], rng: np.random.Generator) -> pd.DataFrame:
-        """A frame with every column that is released: clocks, constants and stand-ins are filled in."""
+        """A frame with every column that is released: clocks, constants and stand-ins are filled in.
+
+        After the modelled columns, `values` may have one for each group, with the number of the row's key or NaN.
+        """
         n = len(values)
         entities = np.repeat(np.arange(len(runs)), [run.length for run in runs])
-        decoded = {}
+        decoded, groups = {}, self._groups_by_column(values, rng)
         for i, column in enumerate(self.columns):
             if column.role == "drop":
                 continue
@@ -283,17 +300,40 @@ class Schema:
                     ]
                 )
             elif column.name in self.layout.entity and column.role == "identifier":
-                series = column.placeholders(entities)
+                series = column.placeholders(entities + first_key(column, n, self.key_range, rng))
             elif column.role == "identifier":
-                series = column.placeholders(np.arange(n))
-                series = series.mask(rng.random(n) < column.missing) if column.missing else series
+                series = self._stand_ins(column, groups.get(column.name, np.arange(n, dtype=float)), rng)
             else:
                 x = self._values_of(i, values, runs)
                 if column.rare_counts:
-                    x = column.spread_stand_ins(x, self._spells(x, entities), rng)
+                    spells = by_appearance(groups[column.name]) if column.name in groups else self._spells(x, entities)
+                    x = column.spread_stand_ins(x, spells, rng)
                 series = column.decode(x)
             decoded[column.name] = series
         return pd.DataFrame(decoded, copy=False)
+
+    def _groups_by_column(self, values: Floats, rng: np.random.Generator) -> dict[Hashable, Floats]:
+        """For each group's key and constant columns, the number of each row's group."""
+        if self.is_series or not self.groups:
+            return {}
+        keys = values[:, len(self.modelled) :]
+        if not keys.shape[1]:
+            by_name = {name: values[:, j] for name, j in self.modelled_positions.items()}
+            missing = {column.name: column.missing for column in self.columns}
+            keys = deal_keys(self.groups, by_name, [missing[group.key] for group in self.groups], len(values), rng)
+        return {name: x for group, x in zip(self.groups, keys.T, strict=True) for name in (group.key, *group.columns)}
+
+    def _stand_ins(self, column: Column, groups: Floats, rng: np.random.Generator) -> pd.Series:
+        """An identifier, with one value for each group."""
+        numbers = by_appearance(groups)
+        series = column.placeholders(numbers + first_key(column, len(numbers), self.key_range, rng))
+        if not column.missing:
+            return series
+        if any(group.key == column.name for group in self.groups):
+            return series.mask(np.isnan(groups))
+        is_unnamed = np.isnan(groups)  # rows with no key lack its other names too, as far as those have gaps
+        rest = (column.missing - is_unnamed.mean()) / max(1 - is_unnamed.mean(), 1e-9) if len(numbers) else 0
+        return series.mask(is_unnamed | (rng.random(len(numbers))[numbers] < rest))
 
     @cached_property
     def modelled_positions(self) -> dict[Hashable, int]:
@@ -342,7 +382,8 @@ class Schema:
 
     def to_state(self) -> dict[str, Any]:
         return {
-            **stored(self, "container index_name lengths counter min_subjects"),
+            **stored(self, "container index_name lengths counter min_subjects unique key_range"),
+            "groups": [group.to_state() for group in self.groups],
             "columns": [column.to_state() for column in self.columns],
             "layout": stored(self.layout, "kind time entity reason"),
             "clock": self.clock and self.clock.to_state(),
@@ -359,6 +400,7 @@ class Schema:
             "layout": Layout(**state["layout"]),
             "clock": state["clock"] and Clock.from_state(state["clock"]),
             "subject_keys": SubjectKeys(**state["subject_keys"]),
+            "groups": [Group.from_state(group) for group in state["groups"]],
             "cycles": dict(state["cycles"]),
             "first_readings": dict(state["first_readings"]),
         }

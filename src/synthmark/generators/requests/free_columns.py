@@ -13,6 +13,7 @@ import numpy as np
 
 from synthmark.generators.requests.conditions import Bounds
 from synthmark.kernels.checks import Floats
+from synthmark.schema.keys.fresh_keys import align_groups, repeated_rows
 from synthmark.schema.rules.arithmetic import Formula
 from synthmark.schema.rules.dependencies import Dependency
 from synthmark.schema.rules.expressions import names_in
@@ -39,6 +40,8 @@ class FreeColumns:
     def choose(cls, data: Dataset) -> "FreeColumns":
         schema, rows = data.schema, data.rule_rows
         fixed = {schema.time, *(name for name, column in rows.columns.items() if not column.varies)}
+        if not schema.is_series:
+            rows.constant = _group_columns(schema)
         formulas = Plan(schema.rules, rows, fixed).formulas
         computed = {name: rule for name, rule in formulas.items() if _settles_every_row(rule, name, rows)}
         if schema.is_series:  # its other columns all stay, since each one's past tells of the others' next step
@@ -105,11 +108,27 @@ class FreeColumns:
             return self._widened(free)
         given = {self.schema.modelled[j].name: low for j, (low, high) in bounds.items() if low == high}
         values, rows = self._rows(free, [Run(0, len(free))])
-        values = values[Keeper(self.rules, rows, rng, set(given) - set(self.computed), self.computed).mend()]
+        fixed = set(given) - set(self.computed)
+        if values.shape[1] > len(self.schema.modelled):
+            values = self._sound_groups(values, fixed, rng)
+        else:
+            values = values[Keeper(self.rules, rows, rng, fixed, self.computed).mend()]
         for name in self.computed:
             if name in given and len(values):
                 values = self._moved_onto(values, name, given, rng)
         return values
+
+    def _sound_groups(self, values: Floats, fixed: set[Hashable], rng: np.random.Generator) -> Floats:
+        """Of rows with their groups' keys. Each is mended alone, and then again with its group's columns settled."""
+        schema, constant = self.schema, _group_columns(self.schema)
+        rows = schema.rule_rows(values, None, np.ones(len(values), np.intp))
+        rows.constant = constant
+        Keeper(self.rules, rows, rng, fixed, self.computed).mend()
+        align_groups(schema.groups, values, schema.modelled_positions)
+        of_rows = [rule for rule in self.rules if not (rule.exceptions and constant.issuperset(rule.names))]
+        computed = {name: rule for name, rule in self.computed.items() if name not in constant}
+        values = values[Keeper(of_rows, rows, rng, fixed | constant, computed).mend()]
+        return values[~repeated_rows(schema.unique, schema.groups, values, schema.modelled)]
 
     def _moved_onto(
         self, values: Floats, name: Hashable, given: Mapping[Hashable, float], rng: np.random.Generator
@@ -136,11 +155,16 @@ class FreeColumns:
         Keeper(rules, rows, rng, {self.schema.modelled[anchor].name}, self.computed).mend()
 
     def _widened(self, free: Floats) -> Floats:
-        """With a column for each of `schema.modelled`. Those that the method lacks are missing."""
+        """With a column for each of `schema.modelled`. Those that the method lacks are missing.
+
+        Any further columns, which hold the keys of groups, are carried along.
+        """
         if not self._changed:
             return free
-        values = np.full((len(free), len(self.schema.modelled)), np.nan, order="F")
-        for x, column in zip(free.T, self.for_method.modelled, strict=True):
+        width, keys = len(self.schema.modelled), free[:, len(self.for_method.modelled) :]
+        values = np.full((len(free), width + keys.shape[1]), np.nan, order="F")
+        values[:, width:] = keys
+        for x, column in zip(free.T, self.for_method.modelled, strict=False):
             values[:, self.schema.modelled_positions[column.name]] = x
         return values
 
@@ -170,6 +194,10 @@ class FreeColumns:
         computed = {schema.modelled[j].name: schema.rules[i] for j, i in state["computed"]}
         rules = schema.rules if state["keeps_rules"] else []
         return cls(schema, rules, computed, [schema.rules[i] for i in state["recoded"]])
+
+
+def _group_columns(schema: Schema) -> set[Hashable]:
+    return {name for group in schema.groups for name in group.columns if name in schema.modelled_positions}
 
 
 def _settles_every_row(formula: Formula, target: Hashable, rows: Rows) -> bool:

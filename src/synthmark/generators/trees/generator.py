@@ -10,6 +10,9 @@ from synthmark.generators.base import Generator
 from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.scenarios import Counts
 from synthmark.generators.trees.dichotomies import BoostingParameters
+from synthmark.generators.trees.related.database import DatabaseModel
+from synthmark.generators.trees.related.groups import GroupedModel
+from synthmark.generators.trees.related.siblings import Training
 from synthmark.generators.trees.series import SeriesModel
 from synthmark.generators.trees.series_conditions import plan_given
 from synthmark.generators.trees.tables import TableModel
@@ -18,6 +21,8 @@ from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import rng_from
 from synthmark.runtime.threads import single_threaded_blas
+from synthmark.schema.database.inference import Database
+from synthmark.schema.database.schema import DatabaseSchema
 from synthmark.schema.schema import Dataset, Run
 
 
@@ -29,6 +34,7 @@ class Trees(Generator):
     """
 
     name = "trees"
+    kinds = ("table", "series", "database")
 
     bins: int = 32
     rounds: int = 150
@@ -44,26 +50,39 @@ class Trees(Generator):
         if not 0 < checks.non_negative(self.learning_rate, "learning_rate") <= 1:
             raise ValueError(f"learning_rate must be above 0 and at most 1; got {self.learning_rate}")
 
+    @property
+    def _boosting(self) -> BoostingParameters:
+        return BoostingParameters(self.bins, self.rounds, self.learning_rate, self.evidence, self.min_rows)
+
     def _fit(self, data: Dataset, seed: int, deadline: Deadline) -> None:
-        boosting, rng = (
-            BoostingParameters(self.bins, self.rounds, self.learning_rate, self.evidence, self.min_rows),
-            rng_from(seed),
-        )
-        self._model: TableModel | SeriesModel
+        boosting, rng = self._boosting, rng_from(seed)
+        self._model: TableModel | SeriesModel | None = None
+        self._grouped: GroupedModel | None = None
         with single_threaded_blas():  # its sums then do not depend on the number of cores
-            if data.schema.layout.kind == "series":
+            if data.schema.groups:
+                # A series that is made of groups keeps its model of steps too, which alone can follow `given`.
+                training = Training(boosting, rng, deadline.share(1 + data.schema.is_series))
+                self._grouped = GroupedModel.fit(data, training)
+            if data.schema.is_series:
                 self._model = SeriesModel.fit(data, boosting, rng, deadline)
-            else:
+            elif not data.schema.groups:
                 self._model = TableModel.fit(data.values, data.schema, boosting, rng, deadline)
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
+        if self._grouped and self._schema.is_series:
+            return self._grouped.draw_entities(np.array([run.length for run in runs]), rng)
+        if self._grouped:
+            return self._grouped.draw(runs[0].length, rng)
         if isinstance(self._model, TableModel):
             return self._model.draw(runs[0].length, rng)
+        assert self._model is not None
         return self._model.draw(runs, self._model.draw_constants([run.template for run in runs], rng), {}, rng)
 
     def _propose(
         self, size: int, bounds: Mapping[int, Bounds], counts: Counts | None, rng: np.random.Generator
     ) -> Floats:
+        if self._grouped:
+            return self._repaired(self._grouped.propose(size, bounds, counts, rng))
         assert isinstance(self._model, TableModel)
         if counts:
             return self._repaired(self._model.draw_counts(*counts, rng))
@@ -86,13 +105,20 @@ class Trees(Generator):
             return set()
         return {self._schema.modelled[j].name for j in self._model.unbounded}
 
+    def _fit_database(self, database: Database, seed: int, deadline: Deadline) -> DatabaseModel:
+        with single_threaded_blas():
+            return DatabaseModel.fit(database, Training(self._boosting, rng_from(seed), deadline), self.repair)
+
+    def _restore_database(self, state: dict[str, Any], schema: DatabaseSchema) -> DatabaseModel:
+        return DatabaseModel.from_state(state, schema, self.repair)
+
     def _state(self) -> dict[str, Any]:
-        return self._model.to_state()
+        return (self._model.to_state() if self._model else {}) | (self._grouped.to_state() if self._grouped else {})
 
     def _restore(self, state: dict[str, Any]) -> None:
-        is_series = self._schema.layout.kind == "series"
-        self._model = (
-            SeriesModel.from_state(state, self._schema)
-            if is_series
-            else TableModel.from_state(state, self._schema.modelled)
-        )
+        schema, self._model = self._schema, None
+        self._grouped = GroupedModel.from_state(state, schema) if schema.groups else None
+        if schema.is_series:
+            self._model = SeriesModel.from_state(state, schema)
+        elif not schema.groups:
+            self._model = TableModel.from_state(state, schema.modelled)

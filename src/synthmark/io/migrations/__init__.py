@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from synthmark.io.migrations import chain_1, neural_1, rules_1, schema_1, series_1
+from synthmark.io.migrations import chain_1, groups_1, neural_1, rules_1, schema_1, series_1
 
 State = dict[str, Any]
 
@@ -13,6 +13,7 @@ _STEPS: dict[int, list[Callable[[State], None]]] = {
         schema_1.migrate,
         neural_1.migrate,
         rules_1.migrate,
+        groups_1.migrate,
         chain_1.migrate,
         series_1.migrate,
     ],

@@ -18,6 +18,12 @@ _LEAST_PAIRS = 15  # fewer could all agree by chance
 _AGREEMENT = 0.97  # a key's rows may disagree now and then: people move, and clerks mistype
 
 
+def header_words(name: Hashable) -> str:
+    """A column's or table's name in lower case, with spaces between its words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", str(name))
+    return re.sub(r"[\W_]+", " ", spaced).strip().lower()
+
+
 @dataclass(eq=False)
 class ColumnCounts:
     """One column of a table whose values are numbered by appearance, with -1 for missing."""
@@ -89,9 +95,7 @@ class ColumnCounts:
 
     @cached_property
     def header(self) -> str:
-        """In lower case, with spaces between its words."""
-        spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", str(self.name))
-        return re.sub(r"[\W_]+", " ", spaced).strip().lower()
+        return header_words(self.name)
 
     @cached_property
     def settled(self) -> list["ColumnCounts"]:

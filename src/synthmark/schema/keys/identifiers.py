@@ -10,7 +10,7 @@ from collections.abc import Collection, Hashable
 import numpy as np
 
 from synthmark.schema.keys import personal
-from synthmark.schema.keys.column_counts import ColumnCounts
+from synthmark.schema.keys.column_counts import ColumnCounts, header_words
 
 MANY = 20  # fewer machines or sites than this are no crowd to hide in, and fewer labels are a plain category
 
@@ -19,6 +19,7 @@ _CONTACT_HEADER = re.compile(
     r"\b(e ?mail|(tele)?phone|mobile|tel|fax|ssn|iban|passport|mrn|address)( (no|nr|num|number|line|\d))*$"
 )
 _NAME_HEADER = re.compile(r"\b((first|last|full|given|family|middle|user|nick) ?name|surname|forename)$")
+_NAME_PART_HEADER = re.compile(r"\b((first|last|given|family|middle) ?name|surname|forename)$")
 _PERSON_HEADER = re.compile(
     r"\b(patient|person|customer|client|member|user|employee|student|pupil|subject|participant|respondent|owner"
     r"|driver|player|doctor|nurse|manager|account|card|household|guest|donor)( ?(name|id|key|no|nr|num|number|code))?$"
@@ -85,6 +86,21 @@ def hints_at_people(column: ColumnCounts) -> bool:
 
 def hints_at_things(column: ColumnCounts) -> bool:
     return _THING_HEADER.search(column.header) is not None and not hints_at_people(column)
+
+
+def is_person_word(words: str) -> bool:
+    """Whether a name, as `header_words` gives it, is that of a kind of person or of such a person's key."""
+    return _PERSON_HEADER.search(words) is not None
+
+
+def is_thing_word(words: str) -> bool:
+    """Whether a name, as `header_words` gives it, is that of a kind of thing or place."""
+    return _THING_HEADER.search(words) is not None and not is_person_word(words)
+
+
+def is_part_of_a_name(name: Hashable) -> bool:
+    """Whether the column holds given or family names, which repeat among people who have nothing else in common."""
+    return _NAME_PART_HEADER.search(header_words(name)) is not None
 
 
 def is_free_text(column: ColumnCounts) -> bool:

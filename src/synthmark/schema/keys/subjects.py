@@ -20,7 +20,7 @@ from synthmark.schema.layout import Layout
 from synthmark.schema.splits import BLOCK
 
 MIN_SUBJECTS = 3  # the usual threshold in statistical disclosure control: two could each subtract their own value
-_FEWEST_PEOPLE = 10  # people count sooner than machines do, but a handful leave no range to release
+FEWEST_PEOPLE = 10  # people count sooner than machines do, but a handful leave no range to release
 
 Key = list[Hashable]  # columns that together name a subject
 
@@ -37,8 +37,8 @@ class SubjectKeys:
         """Identifiers that repeat, and name people or many others; or many entities; or else a fingerprint."""
         keys = [c for c in table if c.name in identifiers and c.name != BLOCK and len(c.distinct) < c.rows]
         keys = [c for c in keys if c.name in layout.entity or not hints_at_things(c)]
-        few = [c for c in keys if 1 < len(c.distinct) < _FEWEST_PEOPLE and names_people(c)]
-        keys = [c for c in keys if len(c.distinct) >= (_FEWEST_PEOPLE if hints_at_people(c) else MANY)]
+        few = [c for c in keys if 1 < len(c.distinct) < FEWEST_PEOPLE and names_people(c)]
+        keys = [c for c in keys if len(c.distinct) >= (FEWEST_PEOPLE if hints_at_people(c) else MANY)]
         # The chief key is the one that the rows say most about. Among equals, a customer goes before their orders.
         keys = sorted(keys, key=lambda c: (not hints_at_people(c), -_own_columns(c, keys), len(c.distinct)))
         chosen: list[ColumnCounts] = []

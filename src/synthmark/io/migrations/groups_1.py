@@ -1,0 +1,8 @@
+"""Format 1 knew no groups: every key was a row number."""
+
+from typing import Any
+
+
+def migrate(state: dict[str, Any]) -> None:
+    """Says that no rows belong together, and that every sample's keys start at the same point."""
+    state["schema"] |= {"groups": [], "unique": [], "key_range": 1}
