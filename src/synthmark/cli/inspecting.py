@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from synthmark.cli.common import command, say
+from synthmark.cli.databases import count_rows, read_real, source_files
 from synthmark.cli.options import LayoutOptions, ReadingOptions
 from synthmark.cli.outputs import require_safe_outputs
 
 
 @command
 def inspect(
-    file: Annotated[Path, typer.Argument(help="Real data: CSV, TSV, Parquet or xlsx.")],
+    file: Annotated[Path, typer.Argument(help="Real data: CSV, TSV, Parquet or xlsx; or a folder of them, or SQLite.")],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE.toml", help="Save the schema, to edit and pass as --schema."),
@@ -22,14 +23,14 @@ def inspect(
     reading: ReadingOptions,
 ) -> None:
     """Show how the data is understood, and what will be withheld."""
-    from synthmark.schema.inference import prepare
+    from synthmark.schema.inspection import understand
 
-    require_safe_outputs([output], [file])
+    require_safe_outputs([output], source_files(file))
     if output and output.exists():
         raise ValueError(f"{output} exists, and may hold your edits; remove it, or name another file")
-    real = reading.read(file)
-    schema = prepare(real, **layout.keywords()).schema
-    say(f"{file.name}: {len(real):,} rows.")
+    real = read_real(file, reading, layout)
+    schema = understand(real, **layout.keywords()).schema
+    say(f"{file.name}: {count_rows(real):,} rows.")
     say(str(schema))
     if output:
         schema.save(output)

@@ -82,10 +82,14 @@ class LayoutOptions(OptionGroup):
     entity: Entity = None
     role: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL=ROLE", help="Take a column as number, time, category or identifier, or drop it."),
+        typer.Option(
+            metavar="COL=ROLE",
+            help="Take a column as number, time, category or identifier, or drop it.",
+        ),
     ] = None
     subject: Annotated[
-        str | None, typer.Option(metavar="COL", help="The column that says whose rows these are, such as a patient.")
+        str | None,
+        typer.Option(metavar="COL", help="The column, or a database's table, that says whose rows these are."),
     ] = None
     min_subjects: Annotated[
         int | None,
