@@ -1,0 +1,1 @@
+"""`evaluate` and `compare` for several tables with keys."""
