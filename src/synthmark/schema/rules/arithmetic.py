@@ -26,6 +26,7 @@ from synthmark.schema.rules.rule import Rule
 
 # Errors of arithmetic, as shares of the largest number involved.
 _DOUBLE_ERROR, _SINGLE_ERROR, _TIME_ERROR = 1e-12, 1e-6, 1e-15
+_TRADES = 100  # rounds of swaps between random pairs of runs
 
 
 def float_error(rows: Rows, name: Hashable) -> float:
@@ -94,14 +95,24 @@ class Formula(_TwoSided):
     def targets(self, rows: Rows) -> list[Hashable]:
         """What stands alone, and then the most finely divided column, which can meet any value."""
         alone = [side.name for side in self.expressions if isinstance(side, Name)] or self.names[:1]
-        ranked = sorted(self._solvable(), key=lambda name: (name not in alone, -_steps(rows.columns[name])))
+        ranked = sorted(self._solvable(), key=lambda name: (name not in alone, -count_steps(rows.columns[name])))
         # A short span drawn as the difference of two dates would be mostly noise, so the later date is computed.
-        if isinstance(self.right, Call) and self.right.function in SPAN_UNITS and isinstance(self.left, Name):
-            later = self.names[1]
-            span_unit = SPAN_UNITS[self.right.function] * unit_of(rows.columns[self.left.name])
-            if later in ranked and span_unit == unit_of(rows.columns[later]):
-                ranked.insert(0, ranked.pop(ranked.index(later)))
-        return ranked
+        later = self._later_date(rows)
+        return sorted(ranked, key=lambda name: name != later)
+
+    def _later_date(self, rows: Rows) -> Hashable:
+        """Of `span == unit(later - earlier)`, where the span is as finely divided as the dates."""
+        difference, seconds = self.right, 1.0
+        if isinstance(self.right, Call) and self.right.function in SPAN_UNITS:
+            difference, seconds = self.right.arguments[0], SPAN_UNITS[self.right.function]
+        match self.left, difference:
+            case Name(span), Call("-", (Name(later), _)) if rows.columns[later].role == "time":
+                tick = unit_of(rows.columns[later])
+            case Name(span), Call("-", (Call("yyyymmdd", (Name(later),)), _)):
+                tick = SPAN_UNITS["days"]
+            case _:
+                return None
+        return later if seconds * unit_of(rows.columns[span]) == tick else None
 
     def mend(self, rows: Rows, target: Hashable, chosen: np.ndarray, rng: np.random.Generator) -> None:
         values = rows.encode(target, self.solution(rows.take(chosen, self.names), target))
@@ -109,7 +120,7 @@ class Formula(_TwoSided):
         rows.put(target, chosen[is_solved], values[is_solved])
 
 
-def _steps(column: Column) -> float:
+def count_steps(column: Column) -> float:
     """How many values the column can take."""
     if column.role == "category":
         return len(column.categories)
@@ -142,10 +153,13 @@ class Bound(_TwoSided):
     def targets(self, rows: Rows) -> list[Hashable]:
         """The most finely divided column, which the least is lost by moving."""
         numeric = [name for name in self._solvable() if rows.columns[name].role != "category"]
-        return sorted(numeric, key=lambda name: -_steps(rows.columns[name]))
+        return sorted(numeric, key=lambda name: -count_steps(rows.columns[name]))
 
     def mend(self, rows: Rows, target: Hashable, chosen: np.ndarray, rng: np.random.Generator) -> None:
         """Moves the target onto the bound. No real row is on a strict one, so there it is reflected."""
+        if target in rows.constant and not set(self.names) <= rows.constant:
+            self._trade(rows, target, chosen, rng)
+            chosen = chosen[self.broken(rows)[chosen]]
         column, part = rows.columns[target], rows.take(chosen, self.names)
         old, edge = part.numbers(target), self.solution(part, target)
         new = rows.encode(target, 2 * edge - old if self._is_strict else edge)
@@ -156,6 +170,20 @@ class Bound(_TwoSided):
             new = np.where(is_outside & ~self.broken(part.with_column(target, moved)), moved, new)
         is_solved = ~np.isnan(new)
         rows.put(target, chosen[is_solved], new[is_solved])
+
+    def _trade(self, rows: Rows, target: Hashable, chosen: np.ndarray, rng: np.random.Generator) -> None:
+        """Runs swap their constants, so that those that need more get more. Only raising them would bend them all."""
+        x, edge = rows.numbers(target), self.solution(rows, target)
+        sign = 1 if edge[chosen[0]] >= x[chosen[0]] else -1
+        _, firsts, runs = np.unique(rows.runs, return_index=True, return_inverse=True)
+        needs, holders = np.fmax.reduceat(sign * edge, firsts), firsts.copy()
+        for _ in range(_TRADES):
+            givers, takers = rng.permutation(len(firsts))[: len(firsts) // 2 * 2].reshape(2, -1)
+            given, own = sign * x[holders[givers]], sign * x[holders[takers]]
+            helps = (own < needs[takers]) & (given > own) & (needs[givers] < needs[takers])
+            givers, takers = givers[helps], takers[helps]
+            holders[givers], holders[takers] = holders[takers], holders[givers]
+        rows.encoded[target][:] = rows.encoded[target][holders[runs]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,7 +1,10 @@
-"""The operators and functions that a rule may use. Each works on whole columns, and gives NaN for NaN."""
+"""The operators and functions that a rule may use. Each works on whole columns, and gives NaN for NaN.
 
-from collections.abc import Callable
-from functools import partial
+Only `missing`, `min` and `max` look past a missing value.
+"""
+
+from collections.abc import Callable, Container
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -74,6 +77,11 @@ def _whole_years(start: Floats, end: Floats) -> Floats:
     return (to_yyyymmdd(end / DAY) - to_yyyymmdd(start / DAY)) // 10_000
 
 
+def _days_in_month(month: Floats, year: Floats | float = 2000.0) -> Floats:
+    """Without a year, February has 29."""
+    return to_yyyymmdd(from_yyyymmdd(year * 10_000 + month * 100 + 31)) % 100
+
+
 def _compared(compare: Callable[[Floats, Floats], np.ndarray], a: Floats, b: Floats) -> Floats:
     return np.where(np.isnan(a) | np.isnan(b), np.nan, compare(a, b))
 
@@ -126,13 +134,20 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "floor": lambda x: np.floor(x + _FLOAT_ERROR),
     "ceil": lambda x: np.ceil(x - _FLOAT_ERROR),
     "round": lambda x, decimals=0.0: np.round(x * 10**decimals) / 10**decimals,
-    "min": np.minimum,
-    "max": np.maximum,
+    "min": lambda *x: reduce(np.fmin, x),
+    "max": lambda *x: reduce(np.fmax, x),
+    "mean": lambda *x: sum(x) / len(x),
     "missing": lambda x: np.isnan(x).astype(float),
+    "days_in_month": _days_in_month,
     "hhmm": lambda x: from_hhmm(x) % MINUTES_OF_A_DAY,
     "yyyymmdd": lambda x: from_yyyymmdd(x) * DAY,
 }
-ARGUMENT_COUNTS = {"whole_years": (2,), "min": (2,), "max": (2,), "round": (1, 2)}  # the others take one
+_SEVERAL = range(2, 1000)
+ARGUMENT_COUNTS: dict[str, Container[int]] = {  # the others take one
+    **dict.fromkeys(("min", "max", "mean"), _SEVERAL),
+    **dict.fromkeys(("round", "days_in_month"), (1, 2)),
+    "whole_years": (2,),
+}
 
 INVERSES: dict[str, Callable[[Floats], Floats]] = {
     **{unit: partial(_scaled, seconds) for unit, seconds in SPAN_UNITS.items()},

@@ -23,6 +23,7 @@ FORMATS = {
     "YYYYMM": (functions.from_yyyymm, functions.to_yyyymm),
     "YYYYMMDD": (functions.from_yyyymmdd, functions.to_yyyymmdd),
 }
+_LONGEST_DECIMAL = 12  # characters; a longer step is written as a fraction, if it is one
 _LONGEST_WAIT = 8 * 366  # in days, between two that a grid has: 29 February skips some centuries
 
 
@@ -88,7 +89,8 @@ class Steps(Grid):
 
     def _amount(self, value: float) -> str:
         if not self.is_time:
-            return number_text(value)
+            is_recurring = len(number_text(value)) > _LONGEST_DECIMAL and (1 / value).is_integer()
+            return f"1/{number_text(1 / value)}" if is_recurring else number_text(value)
         unit = next((u for u in ("days", "hours", "minutes") if value % functions.SPAN_UNITS[u] == 0), "seconds")
         return f"{number_text(value / functions.SPAN_UNITS[unit])} {unit}"
 

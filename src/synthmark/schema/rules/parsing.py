@@ -26,7 +26,7 @@ from synthmark.schema.rules.rule import Rule
 MAX_DEPTH = 150  # of an expression; a sum is as deep as it has terms
 _QUOTED = re.compile(r"""`(?:[^`]|``)*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_AMOUNT = rf"({_NUMBER})(?: (second|minute|hour|day|week)s?)?"
+_AMOUNT = rf"({_NUMBER}(?:/[1-9]\d*)?)(?: (second|minute|hour|day|week)s?)?"
 _SYMBOLS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
@@ -247,7 +247,8 @@ def _tree(text: str) -> Any:
 
 
 def _amount(number: str | None, unit: str | None) -> float:
-    return float(number or 0) * (SPAN_UNITS[f"{unit}s"] if unit else 1)
+    numerator, _, denominator = (number or "0").partition("/")
+    return float(numerator) / float(denominator or 1) * (SPAN_UNITS[f"{unit}s"] if unit else 1)
 
 
 def _positions(text: str, words: Sequence[str]) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from synthmark.runtime.threads import single_threaded_blas
 from synthmark.schema.keys.subjects import Subjects
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.rules.rule import Rule
-from synthmark.schema.rules.search import bounds, conditionals, dates, dependencies, formulas, grids
+from synthmark.schema.rules.search import bounds, conditionals, dates, dependencies, formulas, grids, summaries
 from synthmark.schema.rules.search.evidence import Search
 
 _FEWEST_ROWS = 10
@@ -32,6 +32,7 @@ def find_rules(
         conditionals.find_flags(search)
         dates.find_date_formulas(search)
         formulas.find_formulas(search)
+        summaries.find_summaries(search)
         dependencies.find_calendar_labels(search)
         conditionals.find_thresholds(search)
         dependencies.find_single_keys(search)

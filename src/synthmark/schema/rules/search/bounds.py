@@ -1,7 +1,7 @@
 """Finds bounds: one column below another, a sum below a column, and a constant that a sum or difference stops at."""
 
 from collections.abc import Hashable
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from synthmark.kernels.checks import Floats
 from synthmark.schema.rules.arithmetic import Bound, Formula
 from synthmark.schema.rules.expressions import Constant, Name, call, weighted_sum
 from synthmark.schema.rules.grids import Digits
+from synthmark.schema.rules.search.dates import YEARS
 from synthmark.schema.rules.search.evidence import Search
 
 _MOST_EXCEPTIONS = 0.002  # of rows; a bound with more is only a strong correlation
@@ -28,6 +29,7 @@ def find_bounds(search: Search) -> None:
     numbers = [name for name in search.with_role("number") if len(search.distinct[name]) > 1]
     spans = [name for name in search.with_role("time") if name not in search.timestamps]
     amounts = [name for name in numbers if name not in formatted]
+    _find_days_of_months(search, numbers)
     known = len(search.rules)
     _find_edges(search, [name for name in amounts if len(search.distinct[name]) >= _FEWEST_PAIRS_ON_EDGE])
     edges = [rule for rule in search.rules[known:] if isinstance(rule, Bound)]
@@ -36,8 +38,25 @@ def find_bounds(search: Search) -> None:
     for names in (amounts, spans):
         for total, parts in _find_orders(search, names, is_time=False).items():
             _find_sum_below(search, total, parts)
-    for edge in [edge for edge in edges if any(_follows(search, edge, other) for other in edges)]:
-        search.rules.remove(edge)
+    search.drop([edge for edge in edges if any(_follows(search, edge, other) for other in edges)])
+
+
+def _find_days_of_months(search: Search, numbers: list[Hashable]) -> None:
+    """A date that is held as three numbers must exist."""
+
+    def running(low: float, high: float) -> list[Hashable]:
+        whole = [name for name in numbers if search.rows.columns[name].decimals == 0 and search.is_free(name)]
+        return [name for name in whole if low <= search.distinct[name][0] and search.distinct[name][-1] <= high]
+
+    days = [name for name in running(1, 31) if len(search.distinct[name]) == 31]
+    months = [name for name in running(1, 12) if search.distinct[name][-1] == 12]
+    years = [(Name(name),) for name in running(*YEARS)]
+    for day, month in product(days, months):
+        for year in [*years, ()]:
+            rule = Bound(Name(day), call("days_in_month", Name(month), *year))
+            # Few pairs of columns have just these values, so less evidence will do.
+            if search.accept(rule, day, evidence=2 * search.evidence_of_rows(rule, day)):
+                break
 
 
 def _follows(search: Search, edge: Bound, other: Bound) -> bool:
@@ -52,8 +71,14 @@ def _follows(search: Search, edge: Bound, other: Bound) -> bool:
 
 def _is_known(search: Search, *names: Hashable) -> bool:
     bounded = (set(rule.names) for rule in search.rules if isinstance(rule, Bound))
-    are_computed = all(isinstance(search.settled.get(name), Formula) for name in names)
-    return are_computed or search.is_implied(*names) or any(set(names) == known for known in bounded)
+    computed = [name for name in names if isinstance(search.settled.get(name), Formula)]
+    is_of_its_inputs = any(set(names) <= search.sources(name) for name in computed)
+    return (
+        len(computed) == len(names)
+        or is_of_its_inputs
+        or search.is_implied(*names)
+        or any(set(names) == known for known in bounded)
+    )
 
 
 def _find_orders(search: Search, names: list[Hashable], is_time: bool) -> dict[Hashable, list[Hashable]]:
@@ -77,7 +102,7 @@ def _find_orders(search: Search, names: list[Hashable], is_time: bool) -> dict[H
                 is_below[high] |= is_below[low]
             if not _is_known(search, *order.names):
                 search.add(order, names[high])
-        below[names[high]] = [names[low] for low in candidates if is_below[high, low] and lows[low] >= 0]
+        below[names[high]] = [names[low] for low in candidates if lows[low] >= 0 and not (x[:, low] > x[:, high]).any()]
     return below
 
 
@@ -97,7 +122,7 @@ def _order(search: Search, low: Hashable, high: Hashable, is_time: bool) -> Boun
         return None
     is_frequent = search.evidence_of_rows(rule, high, rows) >= _OFTEN * np.count_nonzero(~np.isnan(slack))
     is_pressed = _is_pressed(search, slack, search.rows.numbers(low) != 0)
-    return rule if is_time or is_pressed or (is_frequent and not rule.exceptions) else None
+    return rule if is_time or is_pressed or (is_frequent and rule.exceptions <= _MOST_EXCEPTIONS / 4) else None
 
 
 def _is_pressed(search: Search, slack: Floats, is_telling: np.ndarray) -> bool:
@@ -123,6 +148,8 @@ def _find_sum_below(search: Search, total: Hashable, parts: list[Hashable]) -> N
                 rule, used = wider, [*used, part]
         if not _is_known(search, *rule.names):
             search.add(rule, total)
+            implied = [Bound(Name(part), Name(total), sign).statement for part in used for sign in ("<", "<=")]
+            search.drop([known for known in search.rules if known.statement in implied])
         return
 
 

@@ -22,7 +22,7 @@ _MOST_STATES = 1500
 _MOST_LISTED = 4  # labels in one condition
 _LEAST_CAUSE = 0.02  # of rows, for a cause that explains only some gaps or zeros
 _ONE_WAY_EVIDENCE = 3  # times the usual, since any strong link leaves some combination empty
-_ROUND_DIGITS = 2  # a threshold with no more is nobody's own value
+_ROUND_DIGITS = 2  # a threshold with no more, or half of one, is nobody's own value
 _FIRST_LOOK = 200  # rows
 
 
@@ -136,16 +136,16 @@ def _interval(search: Search, name: Hashable, x: Floats, is_inside: np.ndarray) 
 
 def _threshold(search: Search, name: Hashable, last: float, first: float, operators: tuple[str, str]) -> Call | None:
     """A round number between one band's last value and the next one's first. It is never one subject's own."""
-    column = search.rows.columns[name]
-    cut = roundest(last, first)
-    if cut in (last, first):
-        is_round = float(f"{cut:.{_ROUND_DIGITS}g}") == cut and column.low <= cut - column.base <= column.high
-        if not is_round and not search.is_shared(search.rows.numbers(name) == cut):
-            quarter = (first - last) / 4
-            cut = roundest(last + quarter, first - quarter)
-            if first - last < 2 * unit_of(column):
-                return None
-    if not column.low <= cut - column.base <= column.high:
+    column, third = search.rows.columns[name], (first - last) / 3
+    between = [roundest(last + third, first - third)] if first - last > 1.5 * unit_of(column) else []
+
+    def is_released(cut: float) -> bool:
+        is_round = float(f"{2 * cut:.{_ROUND_DIGITS}g}") == 2 * cut or float(f"{cut:.{_ROUND_DIGITS}g}") == cut
+        is_own = cut in (last, first) and not is_round and not search.is_shared(search.rows.numbers(name) == cut)
+        return not is_own and column.low <= cut - column.base <= column.high
+
+    cut = next(filter(is_released, [roundest(last, first), first, last, *between]), None)
+    if cut is None:
         return None
     return call(operators[int(cut != last)], Name(name), cut)
 

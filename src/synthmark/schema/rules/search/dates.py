@@ -15,7 +15,7 @@ from synthmark.schema.rules.search.regression import FEWEST_ROWS
 
 _MOST_DATES = 12  # whose pairs are tried
 _AGREEMENT = 0.95  # of the probe's rows, for a match to be checked on all
-_YEARS = (1000, 3000)  # a numeric clock within these counts years
+YEARS = (1000, 3000)  # a numeric clock within these counts years
 _SLOWER_PARTS = ("year", "quarter", "month")  # which a few rows of a short series could match by chance
 _FIRST_LOOK = 200  # rows
 
@@ -73,7 +73,7 @@ def _spans(late: Expression, early: Expression) -> Iterator[Expression]:
 def _parts_of_years(search: Search) -> Iterator[Expression]:
     """Of a clock such as 2015.25."""
     clock, values = Name(search.clock), search.distinct[search.clock]
-    if _YEARS[0] <= values[0] and values[-1] <= _YEARS[1] and (values % 1).any():
+    if YEARS[0] <= values[0] and values[-1] <= YEARS[1] and (values % 1).any():
         yield call("floor", clock)
         for periods in (12, 4):
             yield call("*", periods, call("-", clock, call("floor", clock)))

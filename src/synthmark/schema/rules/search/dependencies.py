@@ -116,9 +116,13 @@ def find_pairs_of_keys(search: Search) -> None:
     keys, twins = keys[:_MOST_PAIRED], _Twins(search)
     ranks = {key: _ranks(_key_values(search, key)) for key in keys}
     alone = {key: twins.disagreement(ranks[key]) for key in keys}
-    pairs = sorted(
-        combinations(keys, 2), key=lambda pair: len(search.distinct[pair[0]]) * len(search.distinct[pair[1]])
-    )
+
+    def preference(pair: tuple[Hashable, Hashable]) -> tuple[int, int]:
+        """Labels before numbers, which are more often the result, and then the smallest table."""
+        numbers = sum(search.rows.columns[name].role != "category" for name in pair)
+        return numbers, len(search.distinct[pair[0]]) * len(search.distinct[pair[1]])
+
+    pairs = sorted(combinations(keys, 2), key=preference)
     for first, second in pairs:
         combined = ranks[first] * len(search.probe) + ranks[second]
         otherwise = np.minimum(alone[first], alone[second])

@@ -45,6 +45,7 @@ class Search:
         self.rules: list[Rule] = []
         self.inputs: dict[Hashable, set[Hashable]] = {}  # of each column that a rule sets
         self.settled: dict[Hashable, Rule] = {}  # the columns of which a rule leaves nothing to chance
+        self._declared = declared
         self._statements: set[str] = set()
         for rule in declared:
             self.add(rule, next((name for name in rule.targets(rows) if name != clock), None))
@@ -109,6 +110,10 @@ class Search:
         if isinstance(rule, OneOf):
             self.settled |= dict.fromkeys(rule.flags, rule)
 
+    def drop(self, implied: Sequence[Rule]) -> None:
+        """Takes out found rules that later ones have made needless."""
+        self.rules = [rule for rule in self.rules if rule not in implied or rule in self._declared]
+
     def fit(self, rule: Rule) -> Rule:
         return rule.fitted(self.rows, self.subjects, self.min_subjects)
 
@@ -157,11 +162,21 @@ class Search:
     def evidence_of_rows(self, rule: Rule, target: Hashable, rows: Rows | None = None) -> float:
         """As `evidence`, with every row counting. That suits a match of many digits, which no trend explains."""
         whole = rows or self.rows
-        return float(np.count_nonzero(rule.broken(whole.with_column(target, whole.encoded[target][self._shuffles[0]]))))
+        return float(np.count_nonzero(rule.broken(whole.with_column(target, whole.encoded[target][self._row_shuffle]))))
+
+    @cached_property
+    def _row_shuffle(self) -> np.ndarray:
+        return self.rng.permutation(len(self.rows))
 
     @cached_property
     def _shuffles(self) -> list[np.ndarray]:
-        return [self.rng.permutation(len(self.rows)) for _ in range(_SHUFFLES)]
+        """Each subject's rows go together, or its many rows would have many chances to break a rule."""
+        codes, shuffles = self.subjects.codes, []
+        for _ in range(_SHUFFLES):
+            takers, givers = (np.argsort(self.rng.permutation(codes.max() + 1)[codes], kind="stable") for _ in range(2))
+            shuffles.append(np.empty_like(givers))
+            shuffles[-1][takers] = givers
+        return shuffles
 
     def is_shared(self, is_chosen: np.ndarray) -> bool:
         """Whether what the chosen rows have in common may be released."""

@@ -9,12 +9,13 @@ import numpy as np
 from scipy.stats import rankdata
 
 from synthmark.kernels.checks import Floats
-from synthmark.schema.rules.arithmetic import Bound, Formula, float_error
+from synthmark.schema.rules.arithmetic import Bound, Formula, count_steps, float_error
 from synthmark.schema.rules.expressions import Constant, Expression, Name, call, evaluate, names_in, weighted_sum
 from synthmark.schema.rules.rows import Rows, unit_of
 from synthmark.schema.rules.search import regression
-from synthmark.schema.rules.search.evidence import MOST_EXCEPTIONS, Search
+from synthmark.schema.rules.search.evidence import Search, roundest
 
+_MOST_EXCEPTIONS = 0.04  # of rows; more than other rules have, since no row keeps a formula by chance
 _MOST_UNEXPLAINED = 0.25  # of a column's variance, by all others; a few wild exceptions can leave this much
 _NEGLIGIBLE = 1e-5  # of a column's spread: an error that comes from digits lost on the way
 _LEAST_SPREAD = 30  # in tolerances; a column with less is matched by rounding alone
@@ -24,6 +25,7 @@ _MANY_VALUES = 10  # a match of so many is no coincidence of two slow columns
 _FACTORS = 5  # for each column, the others whose products are tried as terms
 _PLAIN_TERMS = 20  # columns that are tried beside those products
 _MOST_RATES = 8  # columns that are tried as a discount or a surcharge
+_POWER_ERROR = 0.05  # from a whole or half power
 _MOST_FACTORS = 5
 _MONOTONE = 0.995  # a rank correlation
 _BLOCK_COLUMNS = 200  # of a wider table, each column is regressed on the most correlated
@@ -34,8 +36,9 @@ def find_formulas(search: Search) -> None:
     amounts: list[Expression] = [Name(name) for name in search.amounts]
     if len(amounts) < 2:
         return
-    _find_sums(search, amounts)
-    _find_products(search)
+    conversions = _find_sums(search, amounts)
+    _find_products(search, conversions)
+    _accept_conversions(search, conversions)
     _find_logs(search)
     _find_sums_of_products(search)
 
@@ -61,39 +64,67 @@ def _usable(search: Search, target: Hashable, terms: Sequence[Expression], x: Fl
     return usable.tolist()
 
 
-def _explained(search: Search, terms: Sequence[Expression], x: Floats) -> list[tuple[int, Hashable]]:
-    """The free columns that the others nearly explain, with their positions. The most finely divided come first."""
-    shares = regression.unexplained_shares(x)
-    found = [(j, term.name) for j, term in enumerate(terms) if isinstance(term, Name) and shares[j] < _MOST_UNEXPLAINED]
+def _explained(search: Search, terms: Sequence[Expression], x: Floats, among: np.ndarray) -> list[tuple[int, Hashable]]:
+    """The columns that the others nearly explain, with their positions. The most finely divided come first."""
+    explained = among[regression.unexplained_shares(x)[among] < _MOST_UNEXPLAINED]
+    found = [(j, terms[j].names[0]) for j in explained.tolist() if isinstance(terms[j], Name)]
     return sorted(found, key=lambda item: (-len(search.distinct[item[1]]), -item[0]))
 
 
-def _find_sums(search: Search, amounts: list[Expression]) -> None:
-    whole = _matrix(amounts, search.probe)
-    for rows, columns in regression.complete_blocks(whole):
+def _find_sums(search: Search, amounts: list[Expression]) -> list[Formula]:
+    """Returns the conversions of one column into another, each way round: either may yet turn out to be a product."""
+    whole, conversions = _matrix(amounts, search.probe), list[Formula]()
+    for rows, columns, new in regression.complete_blocks(whole):
         x, terms = whole[rows][:, columns], [amounts[j] for j in columns]
-        for j, target in _explained(search, terms, x):
-            if search.is_free(target):
-                _find_sum(search, target, terms, x, x[:, j])
+        for j, target in _explained(search, terms, x, new):
+            is_open = search.is_free(target) and not any(target == other.names[0] for other in conversions)
+            formulas = _sums(search, target, terms, x, x[:, j]) if is_open else []
+            if formulas and len(formulas[0].names) == 2:
+                conversions += formulas
+            elif formulas:
+                accept_formula(search, formulas[0], formulas[0].names[0])
+    return conversions
 
 
-def _find_sum(search: Search, target: Hashable, terms: Sequence[Expression], x: Floats, y: Floats) -> bool:
+def _accept_conversions(search: Search, conversions: list[Formula]) -> None:
+    for formula in conversions:
+        if search.is_free(formula.names[0]) and search.can_follow(*formula.names):
+            accept_formula(search, formula, formula.names[0])
+
+
+def _find_sum(search: Search, target: Hashable, terms: Sequence[Expression], x: Floats, y: Floats) -> None:
+    for formula in _sums(search, target, terms, x, y)[:1]:
+        accept_formula(search, formula, formula.names[0])
+
+
+def _sums(search: Search, target: Hashable, terms: Sequence[Expression], x: Floats, y: Floats) -> list[Formula]:
+    """A weighted sum in which the target has a part. It is solved for its best column, or of two, for each."""
     usable = _usable(search, target, terms, x, y)
     found = regression.find_terms(x[:, usable], y, _tolerance(search, target, y)) if usable else None
     if found is None:
-        return False
+        return []
     chosen, inliers = [usable[j] for j in found[0]], found[1]
     sides = [Name(target), *(terms[j] for j in chosen)]
     values = np.column_stack([y, x[:, chosen]])[inliers]
-    for side in dict.fromkeys([_best_target(search, sides, values), 0]):
+
+    def solved_for(side: int) -> Formula | None:
         others = [other for i, other in enumerate(sides) if i != side]
         name = names_in(sides[side])[0]
         formula = _sum_formula(search, name, others, np.delete(values, side, axis=1), values[:, side])
         if formula and formula.exceptions:
-            formula = _with_rare_term(search, formula, others, terms) or formula
-        if formula and accept_formula(search, formula, name):
-            return True
-    return False
+            return _with_rare_term(search, formula, others, terms) or formula
+        return formula
+
+    if len(sides) > 2:
+        return list(filter(None, [solved_for(_best_target(search, sides, values)) or solved_for(0)]))
+    both = filter(None, (solved_for(side) for side in (0, 1) if _can_be_solved_for(search, sides, side)))
+    # A conversion holds to its rounding in its own direction. Otherwise the later column is the likelier result.
+    return sorted(both, key=lambda formula: (bool(formula.within), -search.names.index(formula.names[0])))
+
+
+def _can_be_solved_for(search: Search, sides: list[Expression], side: int) -> bool:
+    target, others = sides[side], names_in(*sides[:side], *sides[side + 1 :])
+    return isinstance(target, Name) and search.is_free(target.name) and search.can_follow(target.name, *others)
 
 
 def _best_target(search: Search, sides: list[Expression], values: Floats) -> int:
@@ -103,7 +134,7 @@ def _best_target(search: Search, sides: list[Expression], values: Floats) -> int
     names = names_in(*sides)
     sizes = np.abs(np.r_[1, regression.least_squares(values[:, 1:], values[:, 0])[0]]) * values.std(axis=0)
     counts = np.array([len(search.distinct[name]) for name in names])
-    is_open = [search.is_free(name) and search.can_follow(name, *set(names) - {name}) for name in names]
+    is_open = [_can_be_solved_for(search, sides, side) for side in range(len(sides))]
     sizes[0] *= 1.01  # between equals, the first stays
     return int(np.argmax(sizes * is_open * (counts >= _FINE * counts[0])))
 
@@ -111,12 +142,18 @@ def _best_target(search: Search, sides: list[Expression], values: Floats) -> int
 def _sum_formula(search: Search, target: Hashable, terms: list[Expression], x: Floats, y: Floats) -> Formula | None:
     weights, constant = regression.round_weights(x, y)
     weighted = [(weight, term) for weight, term in zip(weights, terms, strict=True) if weight]
-    if not weighted:
+    # Enough weights of enough digits fit any few rows, however often those repeat.
+    fitted_digits = sum(min(regression.digits(weight), regression.digits(1 / weight)) - 1 for weight, _ in weighted)
+    if not weighted or len(np.unique(x, axis=0)) < min(fitted_digits, 3 * len(weighted) + regression.FEWEST_ROWS):
         return None
     # Each term may have been rounded after the sum was taken. Whole numbers are mostly counts, and so exact.
     units = [unit_of(search.rows.columns[term.name]) if isinstance(term, Name) else 0 for _, term in weighted]
     carried = sum(abs(weight) * unit / 2 for (weight, _), unit in zip(weighted, units, strict=True) if unit < 1)
-    return fitted_formula(search, target, weighted_sum(weighted, constant), carried)
+    formula = fitted_formula(search, target, weighted_sum(weighted, constant), carried)
+    if formula and formula.within and len(weighted) == 1 and not constant:  # its factor may only be too round
+        for factor in _exact_factors(search, target, weighted[0][1]):
+            return fitted_formula(search, target, weighted_sum([(factor, weighted[0][1])]))
+    return formula
 
 
 def _with_rare_term(
@@ -158,10 +195,10 @@ def fitted_formula(search: Search, target: Hashable, right: Expression, carried:
             formula = replace(formula, within=_rounded_up(worst - noise))
     tolerance = formula.tolerance(rows)
     is_broken = errors > tolerance
-    if is_broken.mean() > MOST_EXCEPTIONS:
+    if is_broken.mean() > _MOST_EXCEPTIONS:
         return None
     is_telling = ~is_broken & (y != np.median(y))  # the usual value of a sparse column would match anything
-    is_rounded = np.count_nonzero(errors[is_telling] > noise) > MOST_EXCEPTIONS * np.count_nonzero(is_telling)
+    is_rounded = np.count_nonzero(errors[is_telling] > noise) > _MOST_EXCEPTIONS * np.count_nonzero(is_telling)
     if is_rounded and spread < (_LEAST_LOOSE_SPREAD if is_broken.any() else _LEAST_SPREAD) * tolerance:
         return None
     return formula.fitted(rows, search.subjects, search.min_subjects)
@@ -177,7 +214,7 @@ def accept_formula(search: Search, formula: Formula, target: Hashable) -> bool:
     """Where the exceptions all lie on one side, that is a bound, and is accepted too."""
     is_fine = len(search.distinct[target]) >= _MANY_VALUES
     evidence = search.evidence_of_rows(formula, target) if is_fine else None
-    if not search.accept(formula, target, MOST_EXCEPTIONS, evidence):
+    if not search.accept(formula, target, _MOST_EXCEPTIONS, evidence):
         return False
     exceptions = search.independent(formula.broken(search.rows))
     for operator in ("<=", ">=") if exceptions else ():
@@ -186,7 +223,7 @@ def accept_formula(search: Search, formula: Formula, target: Hashable) -> bool:
     return True
 
 
-def _find_products(search: Search) -> None:
+def _find_products(search: Search, conversions: list[Formula]) -> None:
     """In logs, a product of powers is a sum."""
     numbers = [name for name in search.amounts if len(search.distinct[name]) > 1]
     factors: list[Expression] = [*map(Name, numbers), *_rates(search, numbers)]
@@ -194,18 +231,25 @@ def _find_products(search: Search) -> None:
         return
     whole = np.log(np.abs(_matrix(factors, search.probe)))
     whole[np.isinf(whole)] = np.nan
-    for rows, columns in regression.complete_blocks(whole):
+    for rows, columns, new in regression.complete_blocks(whole):
         x, terms = whole[rows][:, columns], [factors[j] for j in columns]
-        for j, target in _explained(search, terms, x):
+        for j, target in _explained(search, terms, x, new):
             y = x[:, j]
-            if not _is_open(search, target) or not (usable := _usable(search, target, terms, x, y)):
+            usable = _usable(search, target, terms, x, y) if _is_open(search, target) else []
+            partners = {name for formula in conversions if target in formula.names for name in formula.names}
+            if not (usable := [i for i in usable if partners.isdisjoint(terms[i].names)]):
                 continue
             rounding = unit_of(search.rows.columns[target]) / np.exp(np.quantile(y, 0.1))
             found = regression.find_terms(x[:, usable], y, max(min(rounding, np.std(y) / 10), _NEGLIGIBLE))
             if found and len(found[0]) <= _MOST_FACTORS:
                 chosen = [usable[i] for i in found[0]]
                 powers = regression.least_squares(x[found[1]][:, chosen], y[found[1]])[0]
-                _try_product(search, [Name(target), *(terms[i] for i in chosen)], np.r_[-1, powers])
+                best = _best_product(search, [Name(target), *(terms[i] for i in chosen)], np.r_[-1, powers])
+                # Of two columns that convert into each other, the product is the one that keeps it to its rounding.
+                if best is None or (partners and (best.within or best.names[0] != target)):
+                    continue
+                if accept_formula(search, best, best.names[0]):
+                    _accept_conversions(search, [other for other in conversions if other.names[1] == best.names[0]])
 
 
 def _is_open(search: Search, name: Hashable) -> bool:
@@ -224,26 +268,22 @@ def _rates(search: Search, names: list[Hashable]) -> list[Expression]:
     return [call(sign, 1, rate) for rate in rates[:_MOST_RATES] for sign in "-+"]
 
 
-def _try_product(search: Search, factors: list[Expression], powers: Floats) -> None:
+def _best_product(search: Search, factors: list[Expression], powers: Floats) -> Formula | None:
     """The factors to these powers make a constant. It is solved for the one that holds to its own rounding."""
     formulas = []
     for j, side in enumerate(factors):
         others = factors[:j] + factors[j + 1 :]
-        if not isinstance(side, Name) or not search.is_free(side.name):
+        if not isinstance(side, Name) or not _can_be_solved_for(search, factors, j):
             continue
         exact = np.delete(-powers / powers[j], j)
         halves = np.round(2 * exact) / 2
-        if (
-            np.abs(exact - halves).max() > 0.05
-            or not halves.all()
-            or not search.can_follow(side.name, *names_in(*others))
-        ):
+        if np.abs(exact - halves).max() > _POWER_ERROR or not halves.all():
             continue
         if formula := _product_formula(search, side.name, _product(others, halves)):
-            formulas.append((formula.exceptions, formula.within or 0, -len(search.distinct[side.name]), j, formula))
-    if formulas:
-        best = min(formulas)[-1]
-        accept_formula(search, best, best.names[0])
+            # Rounding the most finely divided column changes the others' relation least.
+            fineness, divisions = count_steps(search.rows.columns[side.name]), np.count_nonzero(halves < 0)
+            formulas.append((formula.exceptions, formula.within or 0, -fineness, divisions, -j, formula))
+    return min(formulas)[-1] if formulas else None
 
 
 def _product(factors: list[Expression], powers: Floats) -> Expression:
@@ -267,8 +307,18 @@ def _product_formula(search: Search, target: Hashable, product: Expression) -> F
     ratios = y[largest] / x[largest]
     factor, deviation = np.median(ratios), np.median(np.abs(ratios - np.median(ratios)))
     tried = [regression.round_factor(factor, margin * deviation) for margin in (1, 0.1)]
+    tried += _exact_factors(search, target, product)
     found = [fitted_formula(search, target, weighted_sum([(f, product)])) for f in dict.fromkeys(tried) if f]
     return min(filter(None, found), key=lambda formula: (formula.exceptions, formula.within or 0), default=None)
+
+
+def _exact_factors(search: Search, target: Hashable, product: Expression) -> list[float]:
+    """The roundest factor with which every row rounds to its own value, if there is one."""
+    x, y = evaluate(product, search.rows), search.rows.numbers(target)
+    is_known = np.abs(x * y) > 0
+    ratios, margins = y[is_known] / x[is_known], unit_of(search.rows.columns[target]) / 2 / np.abs(x[is_known])
+    low, high = (ratios - margins).max(), (ratios + margins).min()
+    return [roundest(low, high)] if low < high else []
 
 
 def _find_logs(search: Search) -> None:
@@ -298,9 +348,9 @@ def _find_sums_of_products(search: Search) -> None:
     """Such as units * price + shipping. The factors are sought among the columns that explain most of each."""
     names = search.amounts
     whole = search.matrix(names)
-    for rows, columns in regression.complete_blocks(whole):
+    for rows, columns, new in regression.complete_blocks(whole):
         x, plain = whole[rows][:, columns], [Name(names[j]) for j in columns]
-        for j, target in _explained(search, plain, x):
+        for j, target in _explained(search, plain, x, new):
             if not _is_open(search, target) or not (usable := _usable(search, target, plain, x, x[:, j])):
                 continue
             strongest = sorted(usable[i] for i in regression.forward_selection(x[:, usable], x[:, j], 0, _FACTORS))

@@ -14,7 +14,7 @@ from synthmark.schema.rules.search.evidence import MOST_EXCEPTIONS, PROBE_ROWS, 
 
 _FORMAT_RANGES = {"HHMM": (0, 2400), "YYYYMM": (1700_01, 2260_12), "YYYYMMDD": (1700_01_01, 2260_12_31)}
 _CHANCE_OF_FORMAT = {"HHMM": 0.6, "YYYYMM": 0.12, "YYYYMMDD": 0.04}  # that a number has such digits
-_FEWEST_HOURS = 4  # within fewer hundreds, a few clusters could look like times
+_FEWEST_HOURS = 6  # within fewer hundreds, a few clusters could look like times
 _ROUND_STEPS = sorted({float(f"{digits}e{power}") for digits in (1, 2.5, 5) for power in range(-4, 7)})
 _FRACTIONS = (3, 6, 7, 8, 12, 16, 24, 32, 60, 64)  # of a whole
 _MINUTES = (60, 30, 20, 15, 10, 6, 5)
@@ -79,7 +79,11 @@ def _find_steps(search: Search, name: Hashable) -> None:
         if off_grid == 0 and _accept(search, rule, evidence):
             return
         is_unrounded = step >= _MUCH_FINER * finest and step <= 1
-        if not has_loose_step and off_grid <= (_MOST_OFF_GRID if is_unrounded else _FEW_OFF_GRID):
+        if (
+            not has_loose_step
+            and step >= _ROUND_STEPS[0]
+            and off_grid <= (_MOST_OFF_GRID if is_unrounded else _FEW_OFF_GRID)
+        ):
             has_loose_step = _accept(search, rule, evidence, _MOST_OFF_GRID if is_unrounded else MOST_EXCEPTIONS)
             telling = int(is_off.sum()) if has_loose_step else telling  # the others are on finer grids anyway
 

@@ -1,6 +1,7 @@
 """Sparse regressions that leave almost no residual, in all but a few rows."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,35 +10,42 @@ from synthmark.schema.rules.search.evidence import roundest
 
 FEWEST_ROWS = 12  # beyond the number of terms
 _INLIERS = 0.9  # the share of rows that a trimmed fit keeps
-_MOSTLY_THERE = 0.7  # of a block's rows, for a column to join it
+_MOSTLY_THERE = 0.7  # of rows
 _TRIMMINGS = 3
 _RIDGE = 1e-10  # lets columns that are exact sums of others be solved for
 _MOST_TERMS = 60
-_MOST_PATTERNS = 8  # of gaps, each of which is searched on its own
+_MOST_PATTERNS = 20  # of gaps, each of which is searched on its own
 _STANDARD_ERRORS = 4  # within which a weight is rounded
 _FLOAT_ERROR = 1e-11  # of a weight, as a share of it
 
 
-def complete_blocks(x: Floats) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Rows and columns without gaps. Each column is in a block with all that are there nearly whenever it is."""
+class Block(NamedTuple):
+    """Rows and columns without gaps. `new` are the positions, among its columns, of those worth explaining in it."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    new: np.ndarray
+
+
+def complete_blocks(x: Floats) -> Iterator[Block]:
+    """For each pattern of gaps, the fullest first: the columns that are there whenever it is.
+
+    Last comes one block of all that are mostly there, for a sum of columns whose gaps differ.
+    """
     is_there = ~np.isnan(x)
-    is_covered = is_there.sum(axis=0) < FEWEST_ROWS
-    for attempt in range(_MOST_PATTERNS):
+    counts = is_there.sum(axis=0)
+    is_covered = counts < FEWEST_ROWS
+    for _ in range(_MOST_PATTERNS):
         if is_covered.all():
-            return
-        rarest = np.argmin(np.where(is_covered, np.inf, is_there.sum(axis=0)))
-        # The last block is of the fullest columns, so that sparse ones cannot use up the search.
-        if attempt == _MOST_PATTERNS - 1:
-            rarest = np.argmax(np.where(is_covered, -1, is_there.sum(axis=0)))
-        columns = np.flatnonzero(is_there[is_there[:, rarest]].mean(axis=0) >= _MOSTLY_THERE)
-        rows = np.flatnonzero(is_there[:, columns].all(axis=1))
-        if len(rows) < len(columns) + FEWEST_ROWS:
-            columns = np.flatnonzero(is_there[is_there[:, rarest]].all(axis=0))
-            rows = np.flatnonzero(is_there[:, rarest])
-        is_covered[columns[is_there[:, columns].sum(axis=0) <= 2 * len(rows)]] = True
-        is_covered[rarest] = True
-        if len(rows) >= FEWEST_ROWS:
-            yield rows, columns
+            break
+        rows = np.flatnonzero(is_there[:, np.argmax(np.where(is_covered, -1, counts))])
+        columns = np.flatnonzero(is_there[rows].all(axis=0))
+        yield Block(rows, columns, np.flatnonzero(~is_covered[columns]))
+        is_covered[columns] = True
+    columns = np.flatnonzero(counts >= _MOSTLY_THERE * len(x))
+    rows = np.flatnonzero(is_there[:, columns].all(axis=1))
+    if len(columns) and len(rows) >= FEWEST_ROWS and (counts[columns] < len(x)).sum() > 1:
+        yield Block(rows, columns, np.flatnonzero(counts[columns] < len(x)))
 
 
 def standardized(x: Floats) -> Floats:
@@ -136,8 +144,8 @@ def round_factor(factor: float, margin: float) -> float:
     if not plain:
         return plain
     divisor = roundest(*sorted((1 / (factor - margin), 1 / (factor + margin))))
-    return 1 / divisor if _digits(divisor) < _digits(plain) else plain
+    return 1 / divisor if digits(divisor) < digits(plain) else plain
 
 
-def _digits(number: float) -> int:
+def digits(number: float) -> int:
     return len(f"{abs(number):.14e}".split("e")[0].rstrip("0"))
