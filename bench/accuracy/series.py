@@ -77,12 +77,12 @@ def lowest_capacity(folder):
 # Each part, how to take it out, and the measure that it is there for.
 ABLATIONS = {
     "calendar": (
-        lambda: mock.patch.object(seasonality, "_candidate_terms", lambda *_: []),
+        lambda: mock.patch.object(seasonality, "_candidate_terms", return_value=[]),
         lambda folder: forecast_ratio(folder, "bank_calls"),
     ),
-    "drivers": (lambda: mock.patch.object(structure, "choose_responses", lambda *_: []), response),
+    "drivers": (lambda: mock.patch.object(structure, "choose_responses", return_value=[]), response),
     "guide": (lambda: mock.patch.object(guide, "MIN_ROWS", np.inf), daily_memory),
-    "volatility": (lambda: mock.patch.object(long_series, "_clusters", lambda *_: False), volatility_memory),
+    "volatility": (lambda: mock.patch.object(long_series, "_clusters", return_value=False), volatility_memory),
     "envelope": (lambda: mock.patch.object(panel, "_ATTEMPTS", 1), lowest_capacity),
 }
 
@@ -97,7 +97,7 @@ def plot_every_series(folder, path):
         if len(real) > 300 and (schema := sm.inspect(real)).kind == "series":
             numbers = [c for c in real if schema.roles[c] == "number" and c != schema.time and real[c].nunique() > 20]
             if numbers:
-                fake = sm.generator("trees", random_state=0, time_limit=5).fit(real, schema=schema).sample()
+                fake = fitted(real).sample()
                 pairs.append((f"{file.stem}\n{numbers[0]}", real[numbers[0]], fake[numbers[0]]))
     figure = Figure(figsize=(20, 1.3 * len(pairs)), layout="constrained")
     for row, (title, *sides) in zip(figure.subplots(len(pairs), 4, sharey="row"), pairs, strict=True):

@@ -1,6 +1,6 @@
 """When each row of one run happens, in the terms that a trend and a calendar need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +13,7 @@ WEEK, YEAR = 7 * DAY, 365.2425 * DAY
 _FINEST_SLOT = 300.0  # seconds; a day has no finer habits than this
 _SEASONS, _PARTS_OF_A_DAY = 6, 24  # how finely the daily profile may change over the year
 _CYCLES_FOR_A_LAG, _LONGEST_LAG = 8, 20_000
+_OUTAGE, _SHORTEST_OUTAGE = 0.02, 50  # a gap of this share of the rows, and of so many steps
 _YEARS = (1700, 2200)  # a numeric clock within these counts years
 
 
@@ -24,6 +25,12 @@ class Timeline:
     step: float
     is_dated: bool
     period: int = 0  # rows in a cycle that an undated clock itself shows, such as the months of a year
+    longest_gap: float = np.inf  # that a trend runs through; it stands still for the rest of an outage
+    positions: Floats = field(default_factory=lambda: np.zeros(0))  # on the trend's axis
+
+    def __post_init__(self) -> None:
+        if len(self.positions) != len(self.times):
+            self.positions = self.times - np.r_[0, np.cumsum(np.maximum(np.diff(self.times) - self.longest_gap, 0))]
 
     @classmethod
     def of(cls, schema: Schema, stamps: Floats | None, lengths: np.ndarray, template: int | None = None) -> "Timeline":
@@ -33,16 +40,18 @@ class Timeline:
             return cls(np.arange(lengths.sum(), dtype=float), 1.0, False)
         times = row_times(clock, stamps, lengths)
         step = float(np.median(clock.steps) if template is None else clock.steps[template]) / clock.rows_per_stamp
+        has_hours = clock.spacing is not None and clock.spacing.hours is not None
+        longest_gap = np.inf if has_hours else step * max(_OUTAGE * schema.lengths.max(), _SHORTEST_OUTAGE)
         if column.role == "time" and not column.is_duration:
-            return cls(wall_seconds(column, times), step, True)
+            return cls(wall_seconds(column, times), step, True, 0, longest_gap)
         counts_years = _YEARS[0] <= column.low and column.high <= _YEARS[1] and step < 1
-        return cls(times, step, False, round(1 / step) if counts_years else clock.rows_per_stamp)
+        return cls(times, step, False, round(1 / step) if counts_years else clock.rows_per_stamp, longest_gap)
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, rows: np.ndarray, step: float | None = None) -> "Timeline":
-        return Timeline(self.times[rows], step or self.step, self.is_dated, self.period)
+        return Timeline(self.times[rows], step or self.step, self.is_dated, self.period, positions=self.positions[rows])
 
     @property
     def span(self) -> float:

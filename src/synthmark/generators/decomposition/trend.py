@@ -41,7 +41,9 @@ class Trend:
         if years >= 0.9 and timeline.step <= 2 * WEEK:
             harmonics = 3 if years < 3 else 6
             pieces = min(pieces, int(years / _YEARS_OF_A_PIECE))
-        return cls(float(timeline.times.min()), float(np.ptp(timeline.times)) or 1.0, pieces, harmonics, np.zeros(0))
+        return cls(
+            float(timeline.positions.min()), float(np.ptp(timeline.positions)) or 1.0, pieces, harmonics, np.zeros(0)
+        )
 
     def fit(self, timeline: Timeline, y: Floats) -> "Trend":
         rows = np.linspace(0, len(y) - 1, min(len(y), _MOST_ROWS)).astype(int)
@@ -60,7 +62,7 @@ class Trend:
             self.slope = float(late if late * rise > 0 else rise) / self.span
 
     def design(self, timeline: Timeline) -> Floats:
-        shares = (timeline.times - self.start) / self.span
+        shares = (timeline.positions - self.start) / self.span
         shares = np.clip(shares, 0, 1) if self.slope else 1 - np.abs(shares % 2 - 1)
         angles = np.outer(timeline.times, 2 * np.pi * np.arange(1, self.harmonics + 1) / YEAR)
         curves = [self._spline(shares)]
@@ -79,7 +81,7 @@ class Trend:
         """A logarithm's trend goes on by equal amounts, not equal factors, so that it neither explodes nor ends."""
         pieces = np.array_split(np.arange(len(timeline)), len(timeline) // _MOST_ROWS + 1)
         values = np.concatenate([self.design(timeline.take(rows)) @ self.weights for rows in pieces])
-        beyond = self.slope * (timeline.times - np.clip(timeline.times, self.start, self.start + self.span))
+        beyond = self.slope * (timeline.positions - np.clip(timeline.positions, self.start, self.start + self.span))
         return values + (np.sign(beyond) * np.log1p(np.abs(beyond)) if is_logarithm else beyond)
 
     def yearly(self, timeline: Timeline) -> Floats:

@@ -109,7 +109,7 @@ class LongModel:
         drivers = [] if is_hurried(deadline) else drivers
         known = self._known(drivers, scaled, timeline, is_daily)
         is_category = self.columns[j].role == "category"
-        regimes = Regimes.fit(x[rows]) if is_category or len(changes) <= FEW_LEVELS else None
+        regimes = Regimes.fit(x[rows], has_days=len(firsts) > 2) if is_category or len(changes) <= FEW_LEVELS else None
         if regimes is not None and (is_category or len(regimes.levels) <= len(x) // FEW_LEVELS + 1):
             return Stage(j, regimes, is_daily), known, rows
         if is_category:

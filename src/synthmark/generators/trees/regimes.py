@@ -23,15 +23,16 @@ class Regimes:
     phases: np.ndarray  # each phase's level and its end, in rows
 
     @classmethod
-    def fit(cls, x: Floats) -> "Regimes | None":
-        """None for a column that changes often enough."""
+    def fit(cls, x: Floats, has_days: bool) -> "Regimes | None":
+        """None for a column that changes often enough. Without days, there is no date of an event to hide."""
         ends = np.r_[np.flatnonzero(np.diff(x)) + 1, len(x)]
         if len(ends) >= min(FEWEST_SPELLS, len(x) // 10 + 2):
             return None
         levels, states = np.unique(x, return_inverse=True)
         phases = np.zeros((0, 2), np.int64)
-        if np.diff(ends, prepend=0)[1:-1].min(initial=len(x)) >= _SHORTEST_PHASE * len(x) < ends[0]:
-            rounded = np.round(ends / len(x) * _PHASE_GRID) * len(x) // _PHASE_GRID
+        if not has_days or np.diff(ends, prepend=0)[:-1].min(initial=len(x)) >= _SHORTEST_PHASE * len(x):
+            grid = _PHASE_GRID if has_days else len(x)
+            rounded = np.round(ends / len(x) * grid) * len(x) // grid
             phases = np.column_stack([states[ends - 1], rounded]).astype(np.int64)
         return cls(levels, count_spells(states), phases)
 

@@ -84,9 +84,11 @@ class Step:
         every_row = matrix.rows[is_seen] if is_seen.any() else matrix.rows
         rows = every_row[at_most(len(every_row), _MOST_ROWS, np.random.default_rng(0))]
         probe, is_category = probe_of(rows), column in matrix.unordered
-        if is_hurried(deadline):
-            base = 0 if is_category else _best_base(matrix, column, [], probe)
-            pairs = [(matrix.cell(column, 1), 0)]
+        # With no time for trees, nothing would pull a sum of steps back, so it is a linear autoregression.
+        is_linear = is_hurried(deadline)
+        if is_linear:
+            base, pairs = 0, [(matrix.cell(column, 1), 0)]
+            pairs += [(matrix.guides[column], 0)] if column in matrix.guides else []
         else:
             base = 0 if is_category else _best_base(matrix, column, matrix.others[column], probe)
             pairs = _own_features(matrix, column, base) + _borrowed_features(matrix, column, base, probe)
@@ -96,7 +98,8 @@ class Step:
             target = _tidied(target) if described.decimals is None else np.round(target, described.decimals)
         weights = _linear_weights(matrix, pairs, unordered, rows, target)
         line = sum(weight * matrix.read(pair, rows) for pair, weight in zip(pairs, weights, strict=True))
-        adds_line = matrix.is_centred and bool(_costs(np.array([target - line, target]), 0).argmin() == 0)
+        may_add_line = matrix.is_centred or (is_linear and not is_category)
+        adds_line = may_add_line and bool(_costs(np.array([target - line, target]), 0).argmin() == 0)
         scale = matrix.scale if base or matrix.is_centred else 0
         target = (target - line * adds_line) / (matrix.read((scale, 0), rows) if scale else 1)
         codes, edges = _binned_features(matrix, pairs, unordered, weights, rows)
