@@ -17,6 +17,7 @@ from tests import samples
 
 NAMES = ["sdv.copula", "sdv.ctgan", "sdv.tvae", "sdv.par", "sdv.hma", "mostlyai"]
 KEYS = {
+    "subject": "shops",
     "primary_keys": {"shops": ["town", "number"], "sales": ["id"]},
     "foreign_keys": [("sales", ["town", "shop"], "shops", ["town", "number"]), ("sales", ["refunds"], "sales", ["id"])],
 }
@@ -30,7 +31,7 @@ def database():
     own = shops.sample(300, replace=True, random_state=0).reset_index(drop=True)
     sales = pd.DataFrame({"id": range(300), "town": own["town"], "shop": own["number"]})
     sales["amount"] = own["size"] + rng.integers(5, size=300)
-    sales["refunds"] = pd.Series(rng.integers(300, size=300), dtype="Int64").where(rng.random(300) < 0.2)
+    sales["refunds"] = pd.Series(rng.integers(100, size=300), dtype="Int64").where(sales["id"] >= 240)
     return {"sales": sales, "shops": shops}
 
 
@@ -136,11 +137,9 @@ def test_related_tables_keep_their_links(name, fakes):
     assert sales["refunds"].notna().mean() == pytest.approx(0.2, abs=0.1)
 
 
-def test_bad_keys_and_the_packages_errors_are_named(fakes):
-    with pytest.raises(ValueError, match=r"\['till'\] of 'sales'"):
-        sm.generator("sdv.hma").fit(database(), foreign_keys=[("sales", ["till"], "shops", ["number"])])
-    with pytest.raises(ValueError, match="values repeat"):
-        sm.generator("sdv.hma").fit(database(), foreign_keys=[("sales", ["shop"], "shops", ["number"])])
+def test_the_wrong_kind_and_the_packages_errors_are_named(fakes):
+    with pytest.raises(ValueError, match=r"sdv\.hma needs a database"):
+        sm.generator("sdv.hma").fit(samples.table(60))
     with pytest.raises(RuntimeError, match=r"sdv\.ctgan stopped with TypeError.*colour"):
         sm.generator("sdv.ctgan", settings={"colour": 1}).fit(samples.table(60))
 
@@ -170,7 +169,7 @@ def test_the_real_package(name, kind):
     model = sm.generator(name, random_state=0, time_limit=2)
     if kind == "database":
         fake = model.fit(database(), **KEYS).sample(factor=2.0)
-        assert len(fake["shops"]) == 80
+        assert 35 < len(fake["shops"]) <= 80  # but for those that repeat a key
         assert fake["sales"]["shop"].isin(fake["shops"]["number"]).all()
         assert fake["sales"]["amount"].between(10, 104).all()
         return

@@ -3,10 +3,10 @@
 import io
 import random
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,11 @@ import pandas as pd
 from synthmark.generators.base import Generator
 from synthmark.generators.outside.database import PlainDatabase
 from synthmark.generators.outside.plain import KEY, PlainTable, from_plain, to_plain
-from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
-from synthmark.runtime.seeds import RandomState, rng_from, seed_from
+from synthmark.runtime.seeds import seed_from
 from synthmark.schema.clock import calendar_parts
+from synthmark.schema.database.inference import Database
 from synthmark.schema.schema import Dataset, Run
 from synthmark.schema.splits import piece_of_row
 
@@ -46,6 +46,11 @@ class Outside(Generator):
         if not isinstance(self.settings, Mapping):
             raise ValueError(f"settings must be a dict of the package's own keywords; got {self.settings!r}")
 
+    def _of_suitable_kind(self, understood: Callable[..., Dataset], kind: str) -> Dataset:
+        if self.kinds == ("database",):
+            raise ValueError(f"{self.name} needs a database, {{name: DataFrame}}, and the data is one table")
+        return super()._of_suitable_kind(understood, kind)
+
     def _fit(self, data: Dataset, seed: int, deadline: Deadline) -> None:
         table = to_plain(data.values, data.schema.modelled)
         with self._package_at_work(seed):
@@ -66,6 +71,20 @@ class Outside(Generator):
         with self._package_at_work(seed_from(rng)):
             drawn = self._draw_sequences(context)
         return from_plain(drawn, schema.modelled)[_rows_of_pieces(drawn[SEQUENCE], context["length"], rng)]
+
+    def _fit_database(self, database: Database, seed: int, deadline: Deadline) -> PlainDatabase:
+        plain = PlainDatabase(database, self.repair, self._draw_database)
+        if plain.tables:
+            with self._package_at_work(seed):
+                self._fit_tables(plain.tables, seed, deadline)
+        return plain
+
+    def _draw_database(self, factor: float, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+        with self._package_at_work(seed_from(rng)):
+            return self._draw_tables(factor)
+
+    def to_state(self) -> dict[str, Any]:
+        raise ValueError(f"{self.name} cannot be saved: its package keeps models as pickles, which may hold real data")
 
     def _pieces(self, lengths: np.ndarray, stamps: Floats | None) -> pd.DataFrame:
         """A row for each piece of a series: its KEY, its length, and where in the calendar it starts."""
@@ -121,42 +140,6 @@ class Outside(Generator):
     def _draw_sequences(self, context: pd.DataFrame) -> pd.DataFrame:
         """Rows whose SEQUENCE is a KEY of the context, about as many for each as its length."""
         raise NotImplementedError
-
-
-@dataclass(kw_only=True, eq=False)
-class OutsideForDatabases(Outside):
-    """An outside method whose `fit` also takes {name: DataFrame}, with `primary_keys` and `foreign_keys`."""
-
-    takes_databases = True
-
-    def fit(self, data: Any, *arguments: Any, **keywords: Any) -> Self:
-        """As a generator's `fit`. With several tables, the keys must be given."""
-        self._database = None
-        if not isinstance(data, Mapping):
-            return super().fit(data, *arguments, **keywords)
-        deadline, seed = Deadline(self.time_limit), seed_from(self.random_state)
-        database = PlainDatabase(data, *arguments, repair=self.repair, **keywords)
-        with self._package_at_work(seed):
-            self._fit_tables(database.tables, seed, deadline)
-        self._database, self._stream = database, rng_from(seed)
-        return self
-
-    def sample(
-        self, n: int | None = None, *, factor: float | None = None, random_state: RandomState = None, **request: Any
-    ) -> Any:
-        """As a generator's `sample`. Several tables take only `factor`, their size beside the real ones."""
-        database = getattr(self, "_database", None)
-        if database is None:
-            if factor is not None:
-                raise ValueError("factor is for several tables; give n")
-            return super().sample(n, random_state=random_state, **request)
-        if n is not None or request:
-            raise ValueError(f"{self.name} was fitted on several tables, so sample takes only factor and random_state")
-        factor = 1.0 if factor is None else checks.non_negative(factor, "factor")
-        rng = self._rng(random_state)
-        with self._package_at_work(seed_from(rng)):
-            drawn = self._draw_tables(factor)
-        return database.decode(drawn, rng)
 
 
 def _rows_of_pieces(sequences: pd.Series, lengths: pd.Series, rng: np.random.Generator) -> np.ndarray:

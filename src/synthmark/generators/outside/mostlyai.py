@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synthmark.generators.outside.base import SEQUENCE, TABLE, OutsideForDatabases
+from synthmark.generators.outside.base import SEQUENCE, TABLE, Outside
 from synthmark.generators.outside.plain import KEY, PlainTable
 from synthmark.runtime.deadline import Deadline
 
@@ -15,9 +15,10 @@ _LEAST_SECONDS = 0.01  # the engine would take a limit of zero for none
 _FILLER = "filler"  # a constant, since the engine needs a column to model
 
 
-class MostlyAi(OutsideForDatabases):
+class MostlyAi(Outside):
     name = "mostlyai"
     kinds = ("table", "series", "database")
+    takes_databases = True
 
     def _fit_tables(self, tables: dict[str, PlainTable], seed: int, deadline: Deadline) -> None:
         self._models: dict[str, Any] = {}

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from synthmark.generators.outside.base import SEQUENCE, TABLE, Outside, OutsideForDatabases
+from synthmark.generators.outside.base import SEQUENCE, TABLE, Outside
 from synthmark.generators.outside.plain import KEY, PlainTable
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.seeds import rng_from
@@ -75,9 +75,10 @@ class SdvTvae(_Sdv):
     usual_epochs = 300
 
 
-class SdvHma(_Sdv, OutsideForDatabases):
+class SdvHma(_Sdv):
     name = "sdv.hma"
     kinds = ("database",)
+    takes_databases = True
     synthesizer = "sdv.multi_table:HMASynthesizer"
 
     def _draw_tables(self, factor: float) -> dict[str, pd.DataFrame]:
