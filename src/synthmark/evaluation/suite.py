@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from synthmark.io.files import FilePath, read
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import rng_from
 from synthmark.schema.inference import prepare
-from synthmark.schema.schema import Dataset
+from synthmark.schema.schema import Dataset, Schema
 from synthmark.schema.splits import MANY_ENTITIES, piece_of_row
 
 # Other files, such as a README, are not opened: nearly any text can be read as a table of one column.
@@ -166,7 +167,9 @@ def _plan(
     kind = data.schema.kind
     if max_rows is not None and len(frame) > max_rows:
         frame = frame.iloc[rows_within(data, max_rows, rng_from(seed))]
-        understanding = {"schema": data.schema}  # so that the part is read as the whole was
+        # The part is read as the whole was. It finds its own rules, since it may lack a label that one names.
+        whole = replace(data.schema.declaration(), rules=[], lists_all_rules=False)
+        understanding = understanding or {"schema": Schema.from_declaration(whole)}
     if methods is not None:
         methods = [name for name in methods if kind in find_method(name).kinds]
         if all(find_method(name).control for name in methods):
