@@ -12,11 +12,14 @@ from synthmark.evaluation.folds import split_in_half
 from synthmark.schema.inference import prepare
 
 TABLE_SCORES = ["detector_auc", "nearer_to_training", "shape_error", "trend_error"]
-TABLES = {  # the most that each score may be
-    "adult.parquet": (0.53, 0.52, 0.5, 1.3),
-    "online_shoppers.parquet": (0.57, 0.525, 0.5, 1.6),
-    "fire_toronto.parquet": (0.60, 0.535, 0.7, 5.8),
-    "abalone.csv": (0.58, 0.54, 0.5, 1.3),
+# Shape and trend errors are against held-out rows, so much of each is sampling noise, which the training rows have
+# too. Their targets are therefore ratios to the training rows' errors.
+MOST_SHAPE_RATIO = 1.1
+TABLES = {  # the most that the detector's AUC, the share nearer to training and the trend error's ratio may be
+    "adult.parquet": (0.53, 0.52, 1.15),
+    "online_shoppers.parquet": (0.57, 0.525, 1.3),
+    "fire_toronto.parquet": (0.60, 0.535, 1.5),
+    "abalone.csv": (0.58, 0.54, 1.0),
 }
 OTHER_TABLES = ["dispatch_montgomery.parquet", "ozone_eighthr.parquet", "as_saved/breast_cancer.data"]
 SERIES = ["stock_google.csv", "driving_events.csv", "appliances_energy.parquet"]
@@ -34,7 +37,7 @@ def split_scores(real, kind, splits, names):
         scores = scorer.score(scorer.featurizer.view(model.sample()), wanted)
         rows.append(
             {name: scores[name].value for name in names}
-            | {f"real {n}": scores[n].reference for n in names[:1] + names[4:]}
+            | {f"real {n}": scores[n].reference for n in names if n != "nearer_to_training"}
             | {"fit s": seconds}
         )
     return pd.DataFrame(rows).mean()

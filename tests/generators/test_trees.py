@@ -54,7 +54,8 @@ def test_its_output_passes_evaluation(people):
     real, model = people
     result = sm.evaluate(real, model.sample(), samples.table(4000, 1))
     assert result.findings == []
-    assert result.scores.loc["shape_error", "value"] < 0.5
+    shape_error = result.scores.loc["shape_error"]
+    assert shape_error["value"] < accuracy.MOST_SHAPE_RATIO * shape_error["reference"]
     assert (model.sample()["city"] == "Ys").sum() in (2, 3, 4)
 
 
@@ -206,9 +207,11 @@ def test_a_damaged_model_is_refused_before_compiled_code_sees_it(tmp_path):
 @pytest.mark.parametrize("name", ["abalone.csv", "fire_toronto.parquet"])
 def test_real_tables_meet_their_targets(data_dir, name):
     scores = accuracy.table_scores(sm.read(data_dir / name), splits=5 if name == "abalone.csv" else 1)
-    assert all(
-        scores[score] <= target for score, target in zip(accuracy.TABLE_SCORES, accuracy.TABLES[name], strict=True)
-    )
+    most_auc, most_nearer, most_trend_ratio = accuracy.TABLES[name]
+    assert scores["detector_auc"] <= most_auc
+    assert scores["nearer_to_training"] <= most_nearer
+    assert scores["shape_error"] <= accuracy.MOST_SHAPE_RATIO * scores["real shape_error"]
+    assert scores["trend_error"] <= most_trend_ratio * scores["real trend_error"]
 
 
 def test_torontos_response_times(data_dir):

@@ -38,7 +38,7 @@ _POOL_MARGIN = 4  # a pool is expected to hold this many times the rows that are
 _WEIGHT_CAP = 1.5  # times the weight of a typical picked row
 # A column is modelled as a residual where the regression leaves so little of its variance that bins would blur it,
 # and where it has no big point mass, which a residual would blur.
-_MOST_UNEXPLAINED, _BIGGEST_POINT_MASS = 0.05, 0.15
+_MOST_UNEXPLAINED, _BIGGEST_POINT_MASS = 0.1, 0.15
 _LEAST_RESIDUAL_ROWS = 30
 _NO_WIDTH, _NEIGHBOURHOOD = 1e-9, 1e-3  # in quantiles
 _LARGEST_SCORE = 9  # stands for the infinite normal scores of the quantiles 0 and 1

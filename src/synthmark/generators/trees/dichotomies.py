@@ -20,6 +20,11 @@ ROWS_PER_DICHOTOMY = 30_000
 _ROWS_FOR_LIMITS, _MARGIN = 20, 0.5  # rows on each side, and log-odds: see NestedDichotomies.limits
 _MOST_LEAVES = 50  # `min_rows` shrinks until a table could fill so many leaves,
 _SMALLEST_LEAF = 10  # but no further than this: smaller leaves tell who was in the table
+_LEAST_CALIBRATED = 20  # fewer rows than this need not have the training rate
+# Newton's method for the shift of log-odds that gives a rate: its steps, its longest one, and its tolerance in rows.
+_NEWTON_STEPS, _LONGEST_SHIFT, _ROWS_OFF = 6, 0.5, 0.2
+_CERTAIN = 30  # log-odds
+_PRIOR_ROWS = 3  # pull a rare category's mean towards that of all rows
 
 
 class BoostingParameters(NamedTuple):
@@ -168,7 +173,9 @@ class NestedDichotomies:
             elif len(rows):
                 scores = self._logits(node, codes, rows)
                 probabilities = (
-                    _at_rate(scores, expit(self.biases[node])) if calibrated and len(rows) >= 20 else expit(scores)
+                    _at_rate(scores, expit(self.biases[node]))
+                    if calibrated and len(rows) >= _LEAST_CALIBRATED
+                    else expit(scores)
                 )
                 yes = systematic_counts(probabilities, rng) > 0
                 waiting += [(self.branches[node, 0], rows[~yes]), (self.branches[node, 1], rows[yes])]
@@ -228,13 +235,14 @@ def _halvings(edges: Floats, preferred: np.ndarray | None) -> Iterator[tuple[int
 
 def _at_rate(scores: Floats, rate: float) -> Floats:
     """Probabilities from the scores, all shifted alike so that their mean is the rate."""
-    odds = np.exp(np.clip(scores, -30, 30))
-    for _ in range(6):
+    odds = np.exp(np.clip(scores, -_CERTAIN, _CERTAIN))
+    for _ in range(_NEWTON_STEPS):
         probabilities = odds / (1 + odds)
         excess = probabilities.sum() - rate * len(odds)
-        if abs(excess) < 0.2:
+        if abs(excess) < _ROWS_OFF:
             break
-        odds *= np.exp(-np.clip(excess / (np.sum(probabilities * (1 - probabilities)) + 1e-9), -0.5, 0.5))
+        slope = np.sum(probabilities * (1 - probabilities)) + 1e-9
+        odds *= np.exp(-np.clip(excess / slope, -_LONGEST_SHIFT, _LONGEST_SHIFT))
     return probabilities
 
 
@@ -245,7 +253,7 @@ def group_categories(x: Floats, likeness: Iterable[Floats]) -> tuple[Floats, np.
     """
     values, codes, counts = np.unique(x, return_inverse=True, return_counts=True)
     sums = [np.bincount(codes, column - column.mean()) for column in likeness]
-    means = np.column_stack([np.zeros(len(values)), *sums]) / (counts[:, None] + 3)
+    means = np.column_stack([np.zeros(len(values)), *sums]) / (counts[:, None] + _PRIOR_ROWS)
     order, depths, waiting = np.arange(len(values)), np.zeros(len(values) + 1), [(0, len(values), 0)]
     for low, high, depth in waiting:
         if high - low > 1:

@@ -1,0 +1,103 @@
+"""The table model of `trees`: the order of columns, the regression, and what they do for the rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import synthmark as sm
+from synthmark.generators.trees.chain import Chain
+from synthmark.generators.trees.dependence import column_order, mutual_information
+from synthmark.generators.trees.dichotomies import BoostingParameters, NestedDichotomies
+from synthmark.generators.trees.splines import Factor, Shape, Spline
+from synthmark.kernels.sampling import systematic_counts
+from synthmark.runtime.deadline import Deadline
+from synthmark.schema.time_parts import Field
+
+BOOSTING = BoostingParameters(32, 150, 0.4, 1.5, 20)
+
+
+def fitted_chain(values, rng, categories=()):
+    fields = [Field(True, 0) if j in categories else Field(False, None) for j in range(values.shape[1])]
+    return Chain.fit(values, fields, BOOSTING, rng, Deadline())
+
+
+def linear(count):
+    return [Factor(Shape.LINEAR, i) for i in range(count)]
+
+
+def test_systematic_counts_are_right_on_average_and_in_total(rng):
+    expected = np.array([0.2, 1.5, 0.0, 0.3, 2.0])
+    counts = np.array([systematic_counts(expected, rng) for _ in range(2000)])
+    assert counts.mean(axis=0) == pytest.approx(expected, abs=0.04)
+    assert set(counts.sum(axis=1)) == {4}
+
+
+def test_mutual_information_has_its_closed_form(rng):
+    code, x = rng.integers(8, size=4000), rng.normal(size=4000)
+    values = np.column_stack([code, rng.permutation(8)[code] % 4, x, 0.6 * x + 0.8 * rng.normal(size=4000)])
+    information = mutual_information(values, [True, True, False, False], Deadline())
+    assert information[0, 1] == pytest.approx(np.log(4), abs=0.01)
+    assert information[2, 3] == pytest.approx(-np.log(1 - 0.6**2) / 2, abs=0.03)
+    assert information[:2, 2:].max() < 0.01
+
+
+def test_hubs_go_first_but_after_known_columns_and_their_keys():
+    information = np.outer([1, 2, 3, 5, 4], [1, 2, 3, 5, 4])
+    assert column_order(information, 0, {}) == [3, 4, 2, 1, 0]
+    assert column_order(information, 1, {3: 2, 2: 1}) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("unit", [1, 1e-150, 1e200])
+def test_a_line_is_weighted_least_squares_on_the_inputs_that_matter(rng, unit):
+    x, weights = rng.normal(size=(20, 500)), rng.uniform(0.5, 2, 500)
+    y = 3 + 2 * x[7] - x[12] + rng.normal(0, 0.3, 500)
+    line = Spline.fit_line(linear(20), (x * unit).__getitem__, y * unit, weights)
+    chosen = line.terms[:, 0, 1].astype(int)
+    design = np.column_stack([x[chosen].T, np.ones(500)]) * np.sqrt(weights)[:, None]
+    assert chosen.tolist() == [7, 12]
+    assert [*line.weights, line.intercept / unit] == pytest.approx(
+        np.linalg.lstsq(design, y * np.sqrt(weights), rcond=None)[0], abs=1e-3
+    )
+
+
+def test_a_spline_finds_a_bend_and_a_product(rng):
+    def truth(x):
+        return x[0] + 2 * np.maximum(x[0], 0) + x[1] + x[2] + x[1] * x[2]
+
+    x, new = rng.normal(size=(2, 8, 1000))
+    spline = Spline.fit(linear(8), x.__getitem__, truth(x) + rng.normal(0, 0.1, 1000), np.ones(1000))
+    assert np.median(np.abs(spline.predict(new.__getitem__, 1000) - truth(new))) < 0.03
+
+
+def test_a_link_that_is_tight_in_half_of_its_range_stays_so(rng):
+    x = rng.normal(size=1000)
+    y = x + np.where(x > 0, 0.01, 0.25) * rng.normal(size=1000)
+    fake = fitted_chain(np.column_stack([x, y, *rng.normal(size=(10, 1000))]), rng).draw(4000, rng)
+    errors = np.abs(fake[:, 1] - fake[:, 0])
+    assert np.median(errors[fake[:, 0] > 0.7]) < 0.015
+    assert np.median(errors[fake[:, 0] < -0.7]) == pytest.approx(0.674 * 0.25, rel=0.25)
+
+
+def test_places_stay_in_their_ward(rng):
+    centres, ward = rng.uniform(0, 1, (25, 2)), rng.integers(25, size=2000)
+    places = centres[ward] + rng.normal(0, 0.01, (2000, 2))
+    rent = rng.normal(size=25)[ward] + rng.normal(0, 0.2, 2000)
+    fake = fitted_chain(np.column_stack([places, rent, ward]), rng, categories=[3]).draw(4000, rng)
+    distances = np.linalg.norm(fake[:, :2] - centres[fake[:, 3].astype(int)], axis=1)
+    assert np.mean(distances > 0.1) < 0.03
+
+
+def test_a_tiny_table_gets_no_leaf_for_a_handful_of_rows():
+    marked = (np.arange(50) < 6).astype(np.uint8)
+    model = NestedDichotomies.fit(marked, np.array([0, 0.88, 1]), marked[:, None], [False], BOOSTING, Deadline())
+    assert len(model.trees) == 0
+
+
+def test_a_saved_chain_draws_the_same_rows(rng, tmp_path):
+    area, depth = rng.lognormal(size=(2, 400))
+    real = pd.DataFrame({"area": area, "depth": depth, "volume": area * depth * rng.lognormal(0, 0.05, 400)})
+    model = sm.generator("trees", random_state=0).fit(real)
+    model.save(tmp_path / "m.synth")
+    fake = model.sample(random_state=1)
+    pd.testing.assert_frame_equal(sm.load(tmp_path / "m.synth").sample(random_state=1), fake)
+    assert np.log(fake["volume"] / fake["area"] / fake["depth"]).abs().median() < 0.08
