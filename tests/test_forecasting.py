@@ -61,6 +61,13 @@ def test_text_dates_several_keys_and_no_key():
     assert list(sm.forecast(data[:20], 1, time="when", value="sold")) == ["when", "forecast", "low", "high"]
 
 
+def test_series_may_be_out_of_step_and_of_other_lengths():
+    mondays, fridays = (pd.date_range(start, periods=21, freq="7D") for start in ("2024-01-01", "2024-03-01"))
+    result = sm.forecast(pd.concat([ramps(mondays[:20], "a"), ramps(fridays[:12], "b")]), 1, **NAMES)
+    assert result["when"].tolist() == [mondays[20], fridays[12]]
+    np.testing.assert_allclose(result["forecast"], [20, 12])
+
+
 def test_a_bad_series_is_named_and_left_out():
     data = ramps(np.arange(20), "abc")
     with pytest.warns(k.SeriesWarning, match="1 of 3 series.*shop=b: x has only gaps"):

@@ -20,13 +20,20 @@ _FEW_STEPS = 1000  # so few are never refused
 _CALENDAR_STEPS = ("MS", "ME", "BMS", "BME")
 
 
-class _Series(NamedTuple):
-    """One key's rows, on a regular grid of times that runs on through the forecast."""
+class _Table(NamedTuple):
+    """A checked table, sorted by time."""
 
-    times: pd.Index  # of the steps ahead
-    values: Floats
-    regressors: Floats
-    regressors_ahead: Floats
+    keys: pd.DataFrame
+    times: pd.Index
+    numbers: Floats
+    rows: dict[tuple[Any, ...], np.ndarray]  # of each key
+
+
+class _Grid(NamedTuple):
+    """Regular times that run on through the forecast, and where given rows lie among them."""
+
+    times: pd.Index
+    positions: np.ndarray
 
 
 def forecast(
@@ -88,34 +95,45 @@ def forecast(
     keys = [] if key is None else key if isinstance(key, list) else [key]
     if clash := {"forecast", "low", "high"} & {*keys, time}:
         raise ValueError(f"the result has a column {clash.pop()!r} of its own; rename yours")
+    if future is not None and not isinstance(future, pd.DataFrame):
+        raise ValueError(f"future must be a DataFrame with the column {time!r} and the regressors")
     regressors = [] if future is None else [name for name in future.columns if name not in (*keys, time, value)]
     past = _checked(data, "data", keys, time, [value, *regressors])
-    groups = _split(past, keys)
-    step = _infer_step([pd.Index(rows[time]) for rows in groups.values()]) if freq is None else _step(freq, past[time])
     future_keys = [] if future is None else [name for name in keys if name in future.columns]
-    ahead = {} if future is None else _split(_checked(future, "future", future_keys, time, regressors), future_keys)
+    ahead = _checked(future, "future", future_keys, time, regressors) if regressors else None
+    step = _infer_step(past) if freq is None else _step(freq, past.times)
+    try:
+        shared: _Grid | None = _on_grid(past.times, step, h)
+    except ValueError:  # the series are out of step with each other, or one is wrong
+        shared = None
 
     def forecast_one(label: tuple[Any, ...]) -> tuple[pd.Index, Floats]:
-        known = ahead.get(tuple(label[keys.index(name)] for name in future_keys))
-        try:
-            series = _on_grid(groups[label].set_index(time), known, time, value, regressors, step, h)
-            model = auto_arima(series.values, X=pd.DataFrame(series.regressors, columns=regressors), **options)
-            bounds = model.forecast_interval(h, level, series.regressors_ahead)
-        except ValueError as error:
-            raise ValueError(f"{_describe(keys, label)}{error}") from None
-        return series.times, np.column_stack([model.forecast(h, series.regressors_ahead), *bounds])
+        rows = past.rows[label]
+        grid = _Grid(shared.times, shared.positions[rows]) if shared else _on_grid(past.times[rows], step, h)
+        times = grid.times[grid.positions[-1] + 1 :][:h]
+        values, X = _spread_out(past.numbers[rows], grid, step, regressors)
+        X_ahead = None
+        if ahead is not None:
+            X_ahead = _look_up(ahead, tuple(label[keys.index(name)] for name in future_keys), times)
+            _require_regressors(X_ahead, times, regressors, "future")
+        model = auto_arima(values, X=X, **options)
+        return times, np.column_stack([model.forecast(h, X_ahead), *model.forecast_interval(h, level, X_ahead)])
 
-    results = dict(zip(groups, attempts(forecast_one, list(groups)), strict=True))
+    results = dict(zip(past.rows, attempts(forecast_one, list(past.rows)), strict=True))
     fitted = {label: result for label, result in results.items() if not isinstance(result, SeriesError)}
-    failures = [str(result).partition(": ")[2] for label, result in results.items() if label not in fitted]
+    failures = [
+        _describe(keys, label) + str(result).partition(": ")[2]  # in place of the series' number
+        for label, result in results.items()
+        if label not in fitted
+    ]
     if not fitted:
         raise ValueError(failures[0])
     if failures:
-        message = f"{len(failures)} of {len(groups)} series failed and are left out; {'; '.join(failures[:_NAMED])}"
+        message = f"{len(failures)} of {len(results)} series failed and are left out; {'; '.join(failures[:_NAMED])}"
         warnings.warn(message, SeriesWarning, stacklevel=2)
 
-    first_rows = [groups[label].index[0] for label in fitted]
-    table = past.loc[np.repeat(first_rows, h), keys].reset_index(drop=True)
+    first_rows = [past.rows[label][0] for label in fitted]
+    table = past.keys.iloc[np.repeat(first_rows, h)].reset_index(drop=True)
     times = [result[0] for result in fitted.values()]
     table[time] = times[0].append(times[1:])
     table[["forecast", "low", "high"]] = np.concatenate([result[1] for result in fitted.values()])
@@ -126,10 +144,7 @@ def _describe(keys: list[Hashable], label: Sequence[Any]) -> str:
     return "".join(f"{name}={part}: " for name, part in zip(keys, label, strict=True))
 
 
-def _checked(
-    frame: pd.DataFrame, name: str, keys: list[Hashable], time: Hashable, numbers: list[Hashable]
-) -> pd.DataFrame:
-    """The columns that are used, with real times and float values, sorted by time."""
+def _checked(frame: pd.DataFrame, name: str, keys: list[Hashable], time: Hashable, numbers: list[Hashable]) -> _Table:
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise ValueError(f"{name} must be a DataFrame with at least one row")
     used = [*keys, time, *numbers]
@@ -150,7 +165,10 @@ def _checked(
         row = repeated.iloc[0]
         hint = "" if keys or name == "future" else "; if it holds several series, name their column in key="
         raise ValueError(f"{name} has two rows for {_describe(keys, row[keys].tolist())}{time}={row[time]}{hint}")
-    return table.sort_values(time, kind="stable")
+    table = table.sort_values(time, kind="stable")
+    rows = table.groupby(keys, observed=True).indices if keys else {(): np.arange(len(table))}
+    rows = {(label,): own for label, own in rows.items()} if len(keys) == 1 else rows
+    return _Table(table[keys], pd.Index(table[time]), table[numbers].to_numpy(), rows)
 
 
 def _times(column: pd.Series, name: str) -> pd.Series:
@@ -167,11 +185,7 @@ def _times(column: pd.Series, name: str) -> pd.Series:
         ) from None
 
 
-def _split(table: pd.DataFrame, keys: list[Hashable]) -> dict[tuple[Any, ...], pd.DataFrame]:
-    return dict(iter(table.groupby(keys, observed=True))) if keys else {(): table}
-
-
-def _step(freq: Any, times: pd.Series) -> Any:
+def _step(freq: Any, times: pd.Index) -> Any:
     if types.is_integer_dtype(times):
         return checks.whole(freq, "freq", 1)
     try:
@@ -183,13 +197,14 @@ def _step(freq: Any, times: pd.Series) -> Any:
     return step
 
 
-def _infer_step(series: list[pd.Index]) -> Any:
+def _infer_step(table: _Table) -> Any:
     """The longest step that every series keeps to, gaps aside."""
-    times = series[0].append(series[1:])
+    series = list(table.rows.values())
+    times = table.times[np.concatenate(series)]
     if isinstance(times, pd.PeriodIndex):
         return times.freq
     is_within = np.ones(len(times) - 1, bool)
-    is_within[np.cumsum([len(index) for index in series[:-1]], dtype=int) - 1] = False
+    is_within[np.cumsum([len(rows) for rows in series[:-1]], dtype=int) - 1] = False
     if not is_within.any():
         raise ValueError("no series has two times, so the step is unknown; give freq=")
 
@@ -210,49 +225,60 @@ def _infer_step(series: list[pd.Index]) -> Any:
         return pd.DateOffset(months=months)
     days = common_step(clock.to_numpy().astype("M8[D]").astype(np.int64))
     skips_weekends = dates.weekday.max() < 5 and (dates.max() - dates.min()).days >= 7
-    return to_offset("B") if days == 1 and skips_weekends else pd.DateOffset(days=days)
+    return to_offset("B") if days == 1 and skips_weekends else pd.offsets.Day(days)
 
 
-def _grid(first: Any, last: Any, step: Any, h: int, rows: int) -> pd.Index:
-    """Every time from `first` to h steps past `last`."""
+def _on_grid(times: pd.Index, step: Any, h: int) -> _Grid:
+    first, last = times[0], times[-1]
     second = first + step  # on the grid, even if `first` is not
     steps = (last - first).n / step.n if isinstance(first, pd.Period) else (last - first) / (second + step - second)
+    _require_enough_rows(len(times), steps, first, last, step)
+    regular = _regular_times(first, last, step, h)
+    positions = regular.get_indexer(times)
+    if positions.min() < 0:
+        raise ValueError(f"{times[positions.argmin()]} is not a whole number of steps of {step}; check freq=")
+    return _Grid(regular, positions)
+
+
+def _require_enough_rows(rows: int, steps: float, first: Any, last: Any, step: Any) -> None:
     if steps > max(_MOST_STEPS_PER_ROW * rows, _FEW_STEPS):
         raise ValueError(f"{rows:,} row(s) from {first} to {last} are nearly all gaps in steps of {step}; check freq=")
+
+
+def _regular_times(first: Any, last: Any, step: Any, h: int) -> pd.Index:
+    """Every time from `first` to h steps past `last`."""
     if isinstance(first, pd.Period):
         return pd.period_range(first, last + h * step, freq=first.freq)[:: step.n // first.freq.n]
     if not isinstance(first, pd.Timestamp):
         return pd.Index(np.arange(first, last + h * step + 1, step))
     if first.tz is None or (isinstance(step, pd.offsets.Tick) and not isinstance(step, pd.offsets.Day)):
         return pd.date_range(first, last + h * step, freq=step, unit=first.unit)
-    clock = _grid(first.tz_localize(None), last.tz_localize(None), step, h, rows)
+    clock = _regular_times(first.tz_localize(None), last.tz_localize(None), step, h)
     return clock.tz_localize(first.tz, ambiguous=np.ones(len(clock), bool), nonexistent="shift_forward")
 
 
-def _on_grid(
-    rows: pd.DataFrame,
-    future: pd.DataFrame | None,
-    time: Hashable,
-    value: Hashable,
-    regressors: list[Hashable],
-    step: Any,
-    h: int,
-) -> _Series:
-    grid = _grid(rows.index[0], rows.index[-1], step, h, len(rows))
-    positions = grid.get_indexer(rows.index)
-    if positions.min() < 0:
-        raise ValueError(f"{rows.index[positions.argmin()]} is not a whole number of steps of {step}; check freq=")
-    table = np.full((positions[-1] + 1, 1 + len(regressors)), np.nan)
-    table[positions] = rows[[value, *regressors]].to_numpy()
-    table = table[np.argmax(~np.isnan(table[:, 0])) :]  # a series begins with its first value
-    times, ahead = grid[-h:], np.empty((h, 0))
-    if regressors:
-        known = pd.DataFrame(columns=regressors) if future is None else future.set_index(time)[regressors]
-        ahead = known.reindex(times).to_numpy(float)
-        _require_regressors(ahead, times, regressors, "future")
-        is_needed = ~np.isnan(table[:, 0])
-        _require_regressors(table[is_needed, 1:], grid[-h - len(table) : -h][is_needed], regressors, "data")
-    return _Series(times, table[:, 0], table[:, 1:], ahead)
+def _spread_out(numbers: Floats, grid: _Grid, step: Any, names: list[Hashable]) -> tuple[Floats, pd.DataFrame | None]:
+    """One series' values and regressors at every step from its first value on, with NaN where there is no row."""
+    is_known = ~np.isnan(numbers[:, 0])
+    skipped = int(is_known.argmax())
+    positions = grid.positions[skipped:] - grid.positions[skipped]
+    first, last = grid.times[grid.positions[skipped]], grid.times[grid.positions[-1]]
+    _require_enough_rows(len(positions), positions[-1], first, last, step)
+    table = np.full((positions[-1] + 1, numbers.shape[1]), np.nan)
+    table[positions] = numbers[skipped:]
+    if not names:
+        return table[:, 0], None
+    _require_regressors(numbers[is_known, 1:], grid.times[grid.positions[is_known]], names, "data")
+    return table[:, 0], pd.DataFrame(table[:, 1:], columns=names)
+
+
+def _look_up(table: _Table, label: tuple[Any, ...], times: pd.Index) -> Floats:
+    """A key's numbers at these times, or NaN where it has no row."""
+    rows = table.rows.get(label, np.zeros(0, int))
+    found = table.times[rows].get_indexer(times)
+    numbers = np.full((len(times), table.numbers.shape[1]), np.nan)
+    numbers[found >= 0] = table.numbers[rows[found[found >= 0]]]
+    return numbers
 
 
 def _require_regressors(values: Floats, times: pd.Index, names: list[Hashable], source: str) -> None:
