@@ -1,5 +1,8 @@
 """Markov chains over binned values, and the temporal augmentation that is built on them."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,6 +15,8 @@ from synthmark.runtime.threads import get_threads, parallel_map, spans
 MAX_TABLE = 2**28  # entries of all transition matrices together: 2 GiB
 _CELLS_PER_JOB = 1 << 18
 _PRODUCTS_WHILE_WAKING = 600_000
+_LEADS_TO_SHARE = 6  # less work than so many wakings is not worth a second thread
+_LEADS_PER_JOB = 1000  # at most, so that Ctrl-C is seen between jobs
 _LARGEST_SMALL_MATRIX = 64  # past it, BLAS is quicker
 _STAGE = 1 << 10  # the highest power taken at once: rounding errors in a row's sum grow with the power
 _SUM_TOLERANCE = 1e-12  # a row this near to 1 is meant to sum to 1
@@ -173,17 +178,31 @@ def _power(matrices: Floats, power: int) -> Floats:
     if power == 0 or matrices.size == 0 or size > _LARGEST_SMALL_MATRIX:
         checks.require_finite(matrices, "matrix")
         return np.array(np.linalg.matrix_power(matrices, power))
+    raise_matrices = _raising_loop()
+    out = np.empty(matrices.shape)
+    batch, results = matrices, out
+    if matrices.ndim != 3:
+        batch, results = matrices.reshape(-1, size, size), out.reshape(-1, size, size)
+    # The caller starts at once and takes more, since another thread needs a while to wake.
+    lead = _PRODUCTS_WHILE_WAKING // (max(size, 8) ** 3 * power.bit_length())
+    if len(batch) <= _LEADS_TO_SHARE * lead + 1:
+        is_finite = raise_matrices(batch, power, results)
+    else:
+        share = max(len(batch) // get_threads() + 1 + lead, _LEADS_TO_SHARE * lead)
+        jobs = spans(len(batch), min(share, _LEADS_PER_JOB * (lead + 1)))
+        is_finite = all(parallel_map(lambda span: raise_matrices(batch[span], power, results[span]), jobs))
+    if not is_finite:
+        checks.require_finite(matrices, "matrix")
+    return out
+
+
+@cache
+def _raising_loop() -> Callable[[Floats, int, Floats], bool]:
+    """Imported once, since even a repeated import takes as long as the powers of a small matrix."""
     with importing:
         from synthmark.kernels._markov_loops import raise_matrices
 
-    batch = matrices.reshape(-1, size, size)
-    out = np.empty_like(batch)
-    # The caller starts at once and takes more, since another thread needs a while to wake.
-    lead = _PRODUCTS_WHILE_WAKING // (max(size, 8) ** 3 * power.bit_length())
-    jobs = spans(len(batch), min(max(len(batch) // get_threads() + 1 + lead, 6 * lead), 1000 * (lead + 1)))
-    if not all(parallel_map(lambda span: raise_matrices(batch[span], power, out[span]), jobs)):
-        checks.require_finite(matrices, "matrix")
-    return out.reshape(matrices.shape)
+    return raise_matrices
 
 
 def augment(
