@@ -18,13 +18,13 @@ CASES = {"365 days, 3 regressors": (365, 3, 7, 28), "26,280 hours, 2 regressors"
     + [("26,280 hours, 2 regressors", who) for who in ("synthmark", "statsforecast")],
 )
 def test_auto_arima_with_regressors(race, case, who):
-    """The hourly case has no seasonal lags, with which a peer would take many minutes."""
+    """To keep the hourly case short, it has no seasonal lags, and statsforecast searches by its approximation."""
     n, regressors, m, h = CASES[case]
     series, columns = demand(n + h, regressors, season=7 if m == 7 else 24)
     y, X, ahead = series[:n], columns[:n], columns[n:]
     calls = {
         "synthmark": lambda: k.auto_arima(y, X=X, season_length=m).forecast(h, ahead),
-        "statsforecast": lambda: AutoARIMA(season_length=m).fit(y, X).predict(h, ahead)["mean"],
+        "statsforecast": lambda: AutoARIMA(season_length=m, approximation=n > 1000).fit(y, X).predict(h, ahead)["mean"],
         "pmdarima-rs": lambda: pmdarima_rs.auto_arima(y, X, m=m).predict(h, ahead),
         "rustima": lambda: rustima.auto_arima(y, X, s=m).result.forecast(h, exog=ahead).predicted_mean,
     }

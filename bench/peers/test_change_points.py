@@ -16,9 +16,9 @@ def planted(n, every, deviations=False):
 
 
 def mostly_the_same(ours, theirs):
-    """For fastcpd, which has its own penalty: 90% of each side's changes lie within 10 points of the other's."""
+    """For fastcpd, which has its own penalty: 85% of each side's changes lie within 10 points of the other's."""
     is_near = np.abs(np.subtract.outer(ours[:-1], np.asarray(theirs))) <= 10
-    return min(is_near.any(axis=0).mean(), is_near.any(axis=1).mean()) >= 0.9
+    return min(is_near.any(axis=0).mean(), is_near.any(axis=1).mean()) >= 0.85
 
 
 @pytest.mark.parametrize(

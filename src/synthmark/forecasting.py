@@ -166,8 +166,11 @@ def _checked(frame: pd.DataFrame, name: str, keys: list[Hashable], time: Hashabl
         hint = "" if keys or name == "future" else "; if it holds several series, name their column in key="
         raise ValueError(f"{name} has two rows for {_describe(keys, row[keys].tolist())}{time}={row[time]}{hint}")
     table = table.sort_values(time, kind="stable")
-    rows = table.groupby(keys, observed=True).indices if keys else {(): np.arange(len(table))}
-    rows = {(label,): own for label, own in rows.items()} if len(keys) == 1 else rows
+    rows: dict[tuple[Any, ...], np.ndarray] = {(): np.arange(len(table))}
+    if len(keys) == 1:
+        rows = {(label,): own for label, own in table.groupby(keys[0], observed=True).indices.items()}
+    elif keys:
+        rows = table.groupby(keys, observed=True).indices
     return _Table(table[keys], pd.Index(table[time]), table[numbers].to_numpy(), rows)
 
 
@@ -224,7 +227,7 @@ def _infer_step(table: _Table) -> Any:
     if common_step(clock.day) == 0:
         return pd.DateOffset(months=months)
     days = common_step(clock.to_numpy().astype("M8[D]").astype(np.int64))
-    skips_weekends = dates.weekday.max() < 5 and (dates.max() - dates.min()).days >= 7
+    skips_weekends = dates.day_of_week.max() < 5 and (dates.max() - dates.min()).days >= 7
     return to_offset("B") if days == 1 and skips_weekends else pd.offsets.Day(days)
 
 

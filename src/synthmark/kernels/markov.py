@@ -179,7 +179,7 @@ def _power(matrices: Floats, power: int) -> Floats:
         checks.require_finite(matrices, "matrix")
         return np.array(np.linalg.matrix_power(matrices, power))
     raise_matrices = _raising_loop()
-    out = np.empty(matrices.shape)
+    out: Floats = np.empty(matrices.shape)
     batch, results = matrices, out
     if matrices.ndim != 3:
         batch, results = matrices.reshape(-1, size, size), out.reshape(-1, size, size)
