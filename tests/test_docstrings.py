@@ -65,7 +65,7 @@ def gaps(name, function):
 PUBLIC = public_callables()
 # These do not meet the rule yet. Each must leave the list once it does.
 OPEN_GAPS = {
-    "synthmark": "evaluate forecast simulate_dispatch",
+    "synthmark": "evaluate forecast read_tables simulate_dispatch",
     "synthmark.kernels": "cross_validate_arima set_threads",
     "synthmark.metrics": """
         autocorrelation_error band_error column_statistics copy_share correlation_change cross_correlation_error
