@@ -89,6 +89,12 @@ def test_rows_that_repeat_are_no_evidence(rng):
     assert len(sm.inspect(series, kind="table").rules) == 1
 
 
+def test_a_label_that_changes_at_every_step_follows_the_clock(rng):
+    dates = pd.date_range("2030-01-01", periods=200)
+    real = pd.DataFrame({"date": dates, "x": rng.normal(size=200), "name": dates.day_name()})
+    assert list(map(str, sm.inspect(real, entity=False).rules)) == ["weekday(date) -> name"]
+
+
 def shop(rng):
     real = pd.DataFrame({"units": rng.integers(1, 13, N), "unit `price`": rng.lognormal(3, 0.6, N).round(2)})
     return real.assign(**{"in": (real.units * real["unit `price`"]).round(2), "it's": rng.choice(["a when", "b"], N)})

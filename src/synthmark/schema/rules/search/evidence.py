@@ -11,7 +11,7 @@ from synthmark.schema.rules.arithmetic import Formula, OneOf
 from synthmark.schema.rules.conditionals import Conditional
 from synthmark.schema.rules.dependencies import Dependency
 from synthmark.schema.rules.plan import sources_of
-from synthmark.schema.rules.rows import Rows, holds_text
+from synthmark.schema.rules.rows import Rows, holds_text, same
 from synthmark.schema.rules.rule import Rule
 
 MOST_EXCEPTIONS = 0.02  # of rows
@@ -147,6 +147,10 @@ class Search:
         counts = [self.independent(rule.broken(parted)) for parted in self.parted(target, rows)]
         if not self.is_series or self.subjects.main:
             return float(np.mean(counts))
+        if isinstance(rule, Formula | Dependency):  # a target that changes at every step would make one long spell
+            delayed = next(self.parted(target, rows))
+            changes = ~same(delayed.encoded[target], (rows or self.rows).encoded[target])
+            counts[0] = int(np.count_nonzero(rule.broken(delayed) & changes))
         if isinstance(rule, Formula | Dependency) or (isinstance(rule, Conditional) and rule.exactly):
             counts[0] *= np.clip(np.log(len(self.rows) / max(counts[0], 1)), 1, _MOST_PER_CHANGE)
         return float(max(counts))

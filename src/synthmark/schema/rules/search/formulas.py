@@ -25,6 +25,7 @@ _MANY_VALUES = 10  # a match of so many is no coincidence of two slow columns
 _FACTORS = 5  # for each column, the others whose products are tried as terms
 _PLAIN_TERMS = 20  # columns that are tried beside those products
 _MOST_RATES = 8  # columns that are tried as a discount or a surcharge
+_HARDLY_ROUNDED = 1e7  # steps of rounding within a column's range
 _POWER_ERROR = 0.05  # from a whole or half power
 _MOST_FACTORS = 5
 _MONOTONE = 0.995  # a rank correlation
@@ -280,9 +281,12 @@ def _best_product(search: Search, factors: list[Expression], powers: Floats) -> 
         if np.abs(exact - halves).max() > _POWER_ERROR or not halves.all():
             continue
         if formula := _product_formula(search, side.name, _product(others, halves)):
-            # Rounding the most finely divided column changes the others' relation least.
-            fineness, divisions = count_steps(search.rows.columns[side.name]), np.count_nonzero(halves < 0)
-            formulas.append((formula.exceptions, formula.within or 0, -fineness, divisions, -j, formula))
+            # Rounding the most finely divided column changes the others' relation least. Among columns that are
+            # hardly rounded, the one that varies most is computed, as in a sum.
+            fineness = min(count_steps(search.rows.columns[side.name]), _HARDLY_ROUNDED)
+            logs = np.log(np.abs(search.probe.numbers(side.name)))
+            size = round(float(abs(powers[j]) * np.std(logs[np.isfinite(logs)])), 2)
+            formulas.append((formula.exceptions, bool(formula.within), -fineness, -size, -j, formula))
     return min(formulas)[-1] if formulas else None
 
 
