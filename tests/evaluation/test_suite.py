@@ -1,11 +1,13 @@
 """A folder of data sets, and the statistics of ranks over them."""
 
 import json
+import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import unquote
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,6 +59,18 @@ def test_the_cap_keeps_whole_entities_or_their_starts(entities, steps, kept, rng
     assert part.size().tolist() == (part.max() + 1).tolist() == kept
 
 
+class InThisProcess:
+    """In place of a worker, whose start takes far longer than these fits."""
+
+    alive = True
+
+    def __init__(self, threads):
+        self.close = lambda: None
+
+    def call(self, function, arguments, limits):
+        return function(*pickle.loads(cloudpickle.dumps(arguments)))
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch, rng):
     monkeypatch.chdir(tmp_path)
@@ -77,6 +91,7 @@ def test_the_command_resumes_and_a_bad_file_costs_its_own_row(folder, monkeypatc
     line = "suite in --methods copula,arima --max-rows 100 --repeats 1 -o in/out"
     with monkeypatch.context() as patch:
         patch.setattr(suite, "_summarise", interrupt)
+        patch.setattr("synthmark.execution.tasks.Worker", InThisProcess)
         assert CliRunner().invoke(app, line.split()).exit_code != 0
     monkeypatch.setattr("synthmark.execution.tasks.Worker", lambda *_: pytest.fail("a fit was done again"))
     outcome = CliRunner().invoke(app, line.split(), catch_exceptions=False)
