@@ -24,6 +24,20 @@ def read_real(path: Path, reading: ReadingOptions, layout: LayoutOptions, may_be
     return reading.read(path)
 
 
+def read_tables_like(real: dict[str, Any], path: Path, reading: ReadingOptions) -> dict[str, Any]:
+    """A database that goes with the real one. Its files may be saved as the real ones were, or as `generate` saves."""
+    from synthmark.io.databases import read_tables, table_files
+    from synthmark.io.files import read_like
+
+    options = reading.keywords()
+    if not path.is_dir():
+        return read_tables(path, **options)
+    return {
+        name: read_like(real[name], file, **options) if name in real else reading.read(file)
+        for name, file in table_files(path).items()
+    }
+
+
 def count_rows(data: Any) -> int:
     """Of a table, or of all a database's tables."""
     return sum(map(len, data.values())) if isinstance(data, dict) else len(data)

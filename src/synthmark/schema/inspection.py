@@ -77,6 +77,11 @@ def understand(data: Any, primary_keys: Any = None, foreign_keys: Any = None, **
     """A `Database` for `{name: DataFrame}`, and a `Dataset` for anything else. The keywords are those of `prepare`."""
     if is_database(data):
         return prepare_database(data, primary_keys=primary_keys, foreign_keys=foreign_keys, **keywords)
-    if primary_keys is not None or foreign_keys is not None or isinstance(keywords.get("schema"), DatabaseSchema):
-        raise ValueError("keys, and a database's schema, are for several tables: {name: DataFrame}")
+    require_no_keys(primary_keys, foreign_keys, keywords.get("schema"))
     return prepare(data, **keywords)
+
+
+def require_no_keys(primary_keys: Any, foreign_keys: Any, schema: Any) -> None:
+    """Refuses, for one table, what only a database takes."""
+    if primary_keys is not None or foreign_keys is not None or isinstance(schema, DatabaseSchema):
+        raise ValueError("keys, and a database's schema, are for several tables: {name: DataFrame}")

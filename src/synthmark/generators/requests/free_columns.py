@@ -99,6 +99,8 @@ class FreeColumns:
             return self._widened(free)
         values, rows = self._rows(free, runs)
         rows.columns.update({name: without_ends(rows.columns[name]) for name in unbounded if name in rows.columns})
+        if values.shape[1] > len(self.schema.modelled):  # drawn with their groups, whose combinations must stay unique
+            fixed = {*fixed, *(name for names in self.schema.unique for name in names if name not in self.computed)}
         Keeper(self.rules, rows, rng, fixed, self.computed, self.schema.time).force()
         return values
 

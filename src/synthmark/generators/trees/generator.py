@@ -11,7 +11,7 @@ from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.scenarios import Counts
 from synthmark.generators.trees.dichotomies import BoostingParameters
 from synthmark.generators.trees.related.database import DatabaseModel
-from synthmark.generators.trees.related.groups import GroupedModel
+from synthmark.generators.trees.related.groups import GroupedModel, needs_parents
 from synthmark.generators.trees.related.siblings import Training
 from synthmark.generators.trees.series import SeriesModel
 from synthmark.generators.trees.series_conditions import plan_given
@@ -59,13 +59,13 @@ class Trees(Generator):
         self._model: TableModel | SeriesModel | None = None
         self._grouped: GroupedModel | None = None
         with single_threaded_blas():  # its sums then do not depend on the number of cores
-            if data.schema.groups:
+            if needs_parents(data.schema):
                 # A series that is made of groups keeps its model of steps too, which alone can follow `given`.
                 training = Training(boosting, rng, deadline.share(1 + data.schema.is_series))
                 self._grouped = GroupedModel.fit(data, training)
             if data.schema.is_series:
                 self._model = SeriesModel.fit(data, boosting, rng, deadline)
-            elif not data.schema.groups:
+            elif not self._grouped:
                 self._model = TableModel.fit(data.values, data.schema, boosting, rng, deadline)
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
@@ -117,8 +117,8 @@ class Trees(Generator):
 
     def _restore(self, state: dict[str, Any]) -> None:
         schema, self._model = self._schema, None
-        self._grouped = GroupedModel.from_state(state, schema) if schema.groups else None
+        self._grouped = GroupedModel.from_state(state, schema) if needs_parents(schema) else None
         if schema.is_series:
             self._model = SeriesModel.from_state(state, schema)
-        elif not schema.groups:
+        elif not self._grouped:
             self._model = TableModel.from_state(state, schema.modelled)

@@ -69,7 +69,7 @@ def deal_keys(
     numbers: dict[Hashable, Floats] = {}
     for group, share_missing in zip(groups, missing, strict=True):
         outer = [np.nan_to_num(numbers[key], nan=-1) for key in group.within]
-        alike = [values[name] for name in group.columns if name in values]
+        alike = [values[name] for name in group.usual + group.columns if name in values]
         order = np.lexsort((rng.random(n), *alike, *outer))
         order = order[rng.random(n) >= share_missing]
         count = int(np.ceil(len(order) / group.sizes.mean))

@@ -16,6 +16,7 @@ from synthmark.schema.layout import Layout, entity_codes
 _FEWEST_REPEATS = 0.05  # of a key's rows; fewer are slips in a key that should be unique
 _FEWEST_GROUPS = 3  # fewer leave nothing to learn a parent table from
 _MOST_GROUPS = 8  # keys that are modelled as parents; the tests between them grow with its square
+_USUAL_SHARE = 0.9
 _CHANCE_REPEATS = 10  # a combination is unique on purpose if shuffling a column makes so many repeats
 _MOST_COMBINATIONS = 300  # that are tried for being unique
 _ROWS_OF_A_LABEL = 3  # on average; a column whose values come more seldom is a reading
@@ -65,6 +66,7 @@ class Group:
     within: list[Hashable]  # the keys of the coarser groups that it lies in
     sizes: Sizes  # in rows
     has_gaps: bool  # whether some rows have no key
+    usual: list[Hashable]  # the other columns that nearly all its rows agree on
 
     def __str__(self) -> str:
         nesting = f", within {self.within[-1]!r}" if self.within else ""
@@ -72,11 +74,13 @@ class Group:
         return f"{self.key!r}: {self.sizes.parents.sum():,} groups of {self.sizes.mean:.1f} rows{nesting}{columns}"
 
     def to_state(self) -> dict[str, Any]:
-        return stored(self, "key columns within has_gaps") | {"sizes": list(self.sizes)}
+        return stored(self, "key columns within has_gaps usual") | {"sizes": list(self.sizes)}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Group":
-        return cls(state["key"], state["columns"], state["within"], Sizes(*state["sizes"]), state["has_gaps"])
+        return cls(
+            state["key"], state["columns"], state["within"], Sizes(*state["sizes"]), state["has_gaps"], state["usual"]
+        )
 
 
 def direct_parents(groups: Sequence[Group], child: Group | None) -> list[int]:
@@ -119,12 +123,22 @@ def find_groups(frame: pd.DataFrame, columns: Sequence[Column], keys: Sequence[H
         free = [name for name in free if name not in constant]
         within = [group.key for group in groups if _is_constant(frame[group.key], codes[key])]
         counts = np.bincount(codes[key][codes[key] >= 0])
-        groups.append(Group(key, constant, within, Sizes.of(pooled_sizes(counts, least)), bool((codes[key] < 0).any())))
+        usual = [name for name in free if name in modelled and _agreement(frame[name], codes[key]) >= _USUAL_SHARE]
+        sizes, has_gaps = Sizes.of(pooled_sizes(counts, least)), bool((codes[key] < 0).any())
+        groups.append(Group(key, constant, within, sizes, has_gaps, usual))
     return groups
 
 
 def _repeats(codes: np.ndarray) -> bool:
     return bool(_FEWEST_GROUPS <= codes.max() + 1 <= (1 - _FEWEST_REPEATS) * np.count_nonzero(codes >= 0))
+
+
+def _agreement(values: pd.Series, groups: np.ndarray) -> float:
+    """The share of rows that have the value of their group's previous row, of those that would not by chance."""
+    order = np.argsort(groups, kind="stable")
+    codes, is_pair = pd.factorize(values)[0][order], (np.diff(groups[order]) == 0) & (groups[order][1:] >= 0)
+    by_chance = np.sum((np.bincount(codes + 1) / len(codes)) ** 2)
+    return float((np.mean((np.diff(codes) == 0)[is_pair]) - by_chance) / max(1 - by_chance, 1e-9))
 
 
 def _is_constant(values: pd.Series, groups: np.ndarray) -> bool:

@@ -93,6 +93,11 @@ def is_person_word(words: str) -> bool:
     return _PERSON_HEADER.search(words) is not None
 
 
+def is_key_word(words: str) -> bool:
+    """Whether a name, as `header_words` gives it, is that of a key."""
+    return _KEY_HEADER.search(words) is not None
+
+
 def is_thing_word(words: str) -> bool:
     """Whether a name, as `header_words` gives it, is that of a kind of thing or place."""
     return _THING_HEADER.search(words) is not None and not is_person_word(words)

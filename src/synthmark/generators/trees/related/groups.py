@@ -15,18 +15,35 @@ from synthmark.generators.trees.related.siblings import Training
 from synthmark.generators.trees.related.table import Parent, RelatedTable, Rows, Shape, Unique
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
+from synthmark.schema.keys.column_counts import header_words
 from synthmark.schema.keys.groups import Group, direct_parents
+from synthmark.schema.keys.identifiers import is_key_word, is_person_word
 from synthmark.schema.rules.dependencies import whole_dependencies
 from synthmark.schema.schema import Dataset, Schema
 from synthmark.schema.splits import piece_of_row
 
 # A row with no key is a group of its own, marked by this column.
 _UNNAMED = Column("(no key)", "category", "bool", 0.0, 0.0, 1.0, 0)
+_WIDE = 10  # modelled columns
 _SURPLUS = 1.05  # a draw that came out too small is made again, this much larger than it should need to be
-_LEAST_POOL, _LARGEST_POOL = 20_000, 1 << 18  # rows from which those that meet a condition are taken
+_LEAST_POOL, _LARGEST_POOL = 5000, 1 << 18  # rows from which those that meet a condition are taken
 _MOST_POOLS = 20  # for one set of quotas
 _KEY_RANGE = 2**50
 _NEAREST_SHARE = 0.02  # of a pool: the rows that speak for a number which no row has exactly
+
+
+def needs_parents(schema: Schema) -> bool:
+    """Whether a table's groups are worth a model of their own.
+
+    They are not where a wide table only mentions something that has no column to itself, as a flight does its plane.
+    Its rows are then closer to real ones if they are drawn alone, and dealt their keys afterwards.
+    """
+
+    def is_parent(group: Group) -> bool:
+        words = header_words(group.key)
+        return bool(group.columns or group.within) or is_key_word(words) or is_person_word(words)
+
+    return any(map(is_parent, schema.groups)) or bool(schema.unique or (schema.groups and len(schema.modelled) < _WIDE))
 
 
 @dataclass

@@ -106,7 +106,7 @@ def _superiors(depths: Floats, referrers: Floats, link: Link, rng: np.random.Gen
     pairs = [*zip(members[1:], members, strict=False), (np.flatnonzero(np.isnan(depths)), np.arange(len(depths)))]
     for below, above in pairs:
         no_wishes = np.zeros((len(below), 0)), np.zeros((len(above), 0))
-        rows[below] = above[match(*no_wishes, referrers[above], rng)]
+        rows[below] = above[match(*no_wishes, referrers[above], below, rng)]
     if link.loops and members:
         rows[members[0]] = members[0]
     return rows

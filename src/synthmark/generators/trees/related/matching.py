@@ -14,11 +14,14 @@ _GROWTH = 1.25  # of that distance, from one round to the next
 _MOST_VALUES_TRIED = 200  # one by one, for the repeats that are left
 
 
-def match(wanted: Floats, offered: Floats, capacities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def match(
+    wanted: Floats, offered: Floats, capacities: np.ndarray, families: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """A parent for each child, like the one that it wants, with children in proportion to the `capacities`.
 
     Each parent gets a slot for each child. Both sides are sorted by the first column and paired by rank; where slots
     tie, the next column decides. That is optimal transport in one dimension, applied again within each tie.
+    Children who want the same are ranked by their `families`, so that siblings are all moved the same way.
     """
     count = len(wanted)
     if not count or not len(capacities):
@@ -26,7 +29,9 @@ def match(wanted: Floats, offered: Floats, capacities: np.ndarray, rng: np.rando
     shuffled = rng.permutation(len(capacities))  # so that rounding favours no one
     weights = capacities[shuffled] if capacities.any() else np.ones(len(capacities))
     slots = rng.permutation(np.repeat(shuffled, apportion(weights, count)))
-    children, ties = rng.permutation(count), np.zeros(count, np.intp)
+    distinct, family = np.unique(families, return_inverse=True)
+    children = np.lexsort((rng.random(count), rng.permutation(len(distinct))[family]))
+    ties = np.zeros(count, np.intp)
     for wish, offer in zip(wanted.T, np.nan_to_num(offered, nan=-np.inf).T, strict=True):
         slots = slots[np.lexsort((offer[slots], ties))]
         children = children[np.lexsort((np.nan_to_num(wish[children], nan=-np.inf), ties))]

@@ -22,6 +22,7 @@ _LONGEST_RUN = 32  # siblings are drawn one after another, so a large family sta
 _TRAINING_ROWS = 20_000  # for each chain of children; more cost time and hardly change the scores
 _FEWEST_FIRSTS = 200  # with fewer first children, their chain learns from all children
 _FEWEST_LATERS = 50  # with fewer later children, nothing is learned about siblings
+_WEAK = 0.02  # in chi-squared per row: about a correlation of 0.15
 _MOST_LAGS = 12  # columns of the previous sibling that the next one sees
 _CLOSE = 0.5  # a difference with this share of a column's standard deviation is modelled in the column's place
 _BROKEN_BY_CHANCE = 0.1  # an order between two columns counts if pairing the wrong rows breaks it this often
@@ -107,11 +108,15 @@ class ChildChain:
 
 @dataclass
 class SiblingChains:
-    """One chain for each family's first child, and one for the later children. Rows come family by family."""
+    """The columns of rows that come family by family.
 
-    first: ChildChain
-    later: ChildChain | None
-    lags: list[int]  # the columns of the previous sibling that `later` is given
+    Those that follow the previous sibling have one chain for first children and one for later ones. The rest are then
+    drawn for all rows at once, by a chain that has learned from all.
+    """
+
+    serial: list[int]  # the columns that follow the previous sibling
+    lags: list[int]  # those of them, by their position there, that `later` sees of it
+    chains: dict[str, ChildChain]  # "first" and "later" if there are such columns, and "rest" if there are others
 
     @classmethod
     def fit(
@@ -123,50 +128,71 @@ class SiblingChains:
         lookups: Sequence[FunctionalDependency] = (),
     ) -> "SiblingChains":
         """`positions` counts each row's place in its family from 0. Lookups count the known columns first."""
-        is_later = positions % _LONGEST_RUN > 0
-        firsts, laters = np.flatnonzero(~is_later), np.flatnonzero(is_later)
-        if len(firsts) < _FEWEST_FIRSTS or len(laters) < _FEWEST_LATERS:
-            firsts = np.arange(len(positions))
-        firsts = _training_rows(firsts, training.rng) if known.fields else firsts
-        has_laters = len(laters) >= _FEWEST_LATERS
-        first = ChildChain.fit(known.rows(firsts), targets.rows(firsts), training.share(1 + has_laters), lookups)
-        if not has_laters:
-            return cls(first, None, [])
+        is_later, width = positions % _LONGEST_RUN > 0, len(known.fields)
+        laters = _training_rows(np.flatnonzero(is_later), training.rng)
+        everyone = _training_rows(np.arange(len(positions)), training.rng) if width else np.arange(len(positions))
+        model = cls(*_serial_columns(targets, laters[:SCREENED_ROWS]), {})
+        serial, rest = targets.columns(model.serial), model._rest(len(targets.fields))
 
-        laters = _training_rows(laters, training.rng)
-        previous, current = targets.rows(laters - 1), targets.rows(laters)
-        strengths = associations(
-            previous.values[:SCREENED_ROWS], previous.fields, current.values[:SCREENED_ROWS], current.fields
-        )
-        lags = sorted(most_telling(strengths, _MOST_LAGS))
-        width = len(known.fields)
+        def lookups_among(columns: list[int], start: int) -> list[FunctionalDependency]:
+            at = {j: j for j in range(width)} | {width + j: start + i for i, j in enumerate(columns)}
+            return [replace(r, key=at[r.key], value=at[r.value]) for r in lookups if r.key in at and r.value in at]
 
-        def moved(j: int) -> int:
-            return j if j < width else j + len(lags)
+        if model.serial:
+            # First children learn from all children, unless they are many and of another kind.
+            rows = everyone[:SCREENED_ROWS]
+            differ = associations(is_later[rows, None].astype(float), [Field(True)], *serial.rows(rows)).max() > _WEAK
+            firsts = np.flatnonzero(~is_later)
+            firsts = _training_rows(firsts, training.rng) if differ and len(firsts) >= _FEWEST_FIRSTS else everyone
+            model.chains["first"] = ChildChain.fit(
+                known.rows(firsts), serial.rows(firsts), training.share(3), lookups_among(model.serial, width)
+            )
+            given = Block.joined(known.rows(laters), serial.columns(model.lags).rows(laters - 1))
+            model.chains["later"] = ChildChain.fit(
+                given,
+                serial.rows(laters),
+                training.share(1 + bool(rest)),
+                lookups_among(model.serial, len(given.fields)),
+            )
+        if rest:
+            given = Block.joined(known.rows(everyone), serial.rows(everyone))
+            settling = [r for r in lookups_among(model.serial + rest, width) if r.value >= len(given.fields)]
+            model.chains["rest"] = ChildChain.fit(given, targets.columns(rest).rows(everyone), training, settling)
+        return model
 
-        lookups = [replace(lookup, key=moved(lookup.key), value=moved(lookup.value)) for lookup in lookups]
-        given = Block.joined(known.rows(laters), previous.columns(lags))
-        return cls(first, ChildChain.fit(given, current, training, lookups), lags)
+    def _rest(self, columns: int) -> list[int]:
+        return [j for j in range(columns) if j not in self.serial]
 
     def draw(self, known: Floats, positions: np.ndarray, rng: np.random.Generator) -> Floats:
         """The columns of every row: all first children at once, then all second children, and so on."""
-        if self.later is None:
-            return self.first.draw(known, rng)
-        turns = positions % _LONGEST_RUN
-        drawn = np.empty((len(known), len(self.first.chain.links) - known.shape[1]))
-        drawn[turns == 0] = self.first.draw(known[turns == 0], rng)
-        for turn in range(1, turns.max(initial=0) + 1):
-            rows = np.flatnonzero(turns == turn)
-            drawn[rows] = self.later.draw(np.hstack([known[rows], drawn[rows - 1][:, self.lags]]), rng)
-        return drawn
+        serial, rest = np.empty((len(known), len(self.serial))), np.empty((len(known), 0))
+        if self.serial:
+            turns = positions % _LONGEST_RUN
+            serial[turns == 0] = self.chains["first"].draw(known[turns == 0], rng)
+            for turn in range(1, turns.max(initial=0) + 1):
+                rows = np.flatnonzero(turns == turn)
+                serial[rows] = self.chains["later"].draw(np.hstack([known[rows], serial[rows - 1][:, self.lags]]), rng)
+        if "rest" in self.chains:
+            rest = self.chains["rest"].draw(np.hstack([known, serial]), rng)
+        drawn = np.hstack([serial, rest])
+        return drawn[:, np.argsort(self.serial + self._rest(drawn.shape[1]))]
 
     def to_state(self) -> dict[str, Any]:
-        return {"first": self.first.to_state(), "later": self.later and self.later.to_state(), "lags": self.lags}
+        return stored(self, "serial lags") | {"chains": {name: c.to_state() for name, c in self.chains.items()}}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "SiblingChains":
-        later = state["later"] and ChildChain.from_state(state["later"])
-        return cls(ChildChain.from_state(state["first"]), later, state["lags"])
+        chains = {name: ChildChain.from_state(chain) for name, chain in state["chains"].items()}
+        return cls(state["serial"], state["lags"], chains)
+
+
+def _serial_columns(targets: Block, laters: np.ndarray) -> tuple[list[int], list[int]]:
+    """The columns that go with their own value in the previous sibling; and which of those are worth seeing."""
+    if len(laters) < _FEWEST_LATERS:
+        return [], []
+    strengths = associations(*targets.rows(laters - 1), *targets.rows(laters))
+    serial = [int(j) for j in np.flatnonzero(np.diagonal(strengths) > _WEAK)]
+    return serial, sorted(most_telling(strengths[serial][:, serial], _MOST_LAGS))
 
 
 def _training_rows(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -259,7 +259,7 @@ class RelatedTable:
             rows = np.flatnonzero(wishes[:, start] == 1)
             wanted = wishes[rows, start + 1 : start + 1 + len(wished)]
             capacities = tables[self.shape.parents[k].table].counts[self.number, k]
-            links[rows, k] = matching.match(wanted, self._offered(k, tables), capacities, rng)
+            links[rows, k] = matching.match(wanted, self._offered(k, tables), capacities, links[rows, 0], rng)
             start += 1 + len(wished)
 
     def _mend(
