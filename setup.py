@@ -1,11 +1,15 @@
 """Builds each ext/NAME.pyx as synthmark.kernels._ext.NAME. All other settings are in pyproject.toml."""
 
 import os
+import sys
 from pathlib import Path
 
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+
+if sys.platform == "win32":
+    sys.exit("synthmark runs on Linux and macOS, and not on Windows; there, install it inside WSL")
 
 EXT = Path("ext")
 

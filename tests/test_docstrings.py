@@ -66,7 +66,7 @@ PUBLIC = public_callables()
 # These do not meet the rule yet. Each must leave the list once it does.
 OPEN_GAPS = {
     "synthmark": "evaluate forecast read_tables simulate_dispatch",
-    "synthmark.kernels": "cross_validate_arima set_threads",
+    "synthmark.kernels": "cross_validate_arima",
     "synthmark.metrics": """
         autocorrelation_error band_error column_statistics copy_share correlation_change cross_correlation_error
         detector_auc discriminative_score jensen_shannon map_dunn map_silhouette nearer_to_training pca_map

@@ -6,7 +6,7 @@ from arfpy.arf import arf
 import synthmark as sm
 from bench.asv.common import calls as simulated_calls
 from bench.asv.common import table
-from synthmark.studies.datasets import data_path
+from synthmark.studies.sources import data_path
 from tests import naive
 
 pytestmark = pytest.mark.filterwarnings("ignore")

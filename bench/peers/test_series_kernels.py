@@ -10,9 +10,9 @@ from statsmodels.datasets import co2, sunspots
 from bench.asv.common import arma_series, steps
 from synthmark import kernels as k
 from synthmark.generators.classical.pvsgen import PvsGen
-from synthmark.studies.datasets import sensors
+from synthmark.studies.pvsgen.data import sensors
 from synthmark.studies.pvsgen.paper_stack import PaperPvsGen
-from synthmark.studies.pvsgen.run import draw_slice
+from synthmark.studies.pvsgen.trials import draw_slice
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

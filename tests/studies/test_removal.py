@@ -18,7 +18,6 @@ PACKAGE = Path(synthmark.__file__).parent
 @pytest.mark.parametrize("study", studies.NAMES)
 def test_no_other_module_names_the_study(study):
     others = [path for path in PACKAGE.rglob("*.py") if PACKAGE / "studies" / study not in path.parents]
-    others.remove(PACKAGE / "studies" / "datasets.py")  # it only forwards former names
     names = (f"studies.{study}", f"studies import {study}")
     assert [path for path in others if any(name in path.read_text() for name in names)] == []
 

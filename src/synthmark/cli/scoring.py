@@ -62,7 +62,7 @@ def compare(
     from synthmark.evaluation.comparison import Comparison, run_comparisons
     from synthmark.evaluation.pages import tables
     from synthmark.execution.cluster import executor_at
-    from synthmark.studies.datasets import example
+    from synthmark.io.examples import example
 
     folders = [output / file.stem for file in files] if files and len(files) > 1 else [output]
     if len(set(folders)) < len(folders):

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from synthmark import metrics
 from synthmark.execution.environment import machine
 from synthmark.execution.worker import peak_megabytes
 from synthmark.generators.base import Generator
 from synthmark.generators.requests.quotas import QuotaReport
-from synthmark.kernels.checks import Floats
 
 _warmed: set[type] = set()
 
@@ -73,19 +71,3 @@ def _warm_up(model: Generator, kind: str) -> None:
         2
     )
     _warmed.add(type(model))
-
-
-def score_slice(make: Callable[..., Generator], x: Floats, seed: int, draws: int = 16) -> dict[str, Any]:
-    """Fits one series, and scores fresh draws as the PVS-GEN study does. Also returns the first draw."""
-    trial = run_trial(make, x, {"kind": "series", "min_subjects": 1}, seed, [{}] * draws)
-    paths = np.array(trial.samples)
-    return {
-        "por": float(np.mean(metrics.por(x, paths))),
-        "por_centred": float(np.mean(metrics.por(x, paths, center=True))),
-        "variety": metrics.variety(x, paths),
-        "roughness": float(np.mean([metrics.roughness(x, path) for path in paths])),
-        "band_error": float(np.mean([metrics.band_error(x, path) for path in paths])),
-        "stored": trial.stored_per_point,
-        "seconds": trial.fit_seconds + float(np.mean(trial.sample_seconds)),
-        "draw": paths[0],
-    }

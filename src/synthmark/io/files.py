@@ -69,6 +69,14 @@ def read(
         If there is no such file.
     ValueError
         If the file is damaged or too large, or could be read in two ways. The message names the option that settles it.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import synthmark as sm
+    >>> _ = Path("prices.csv").write_text("item;price\ntea;1,5\ncake;n/a\n")
+    >>> sm.read("prices.csv")["price"].tolist()
+    [1.5, nan]
     """
     path = Path(path)
     if not path.is_file():

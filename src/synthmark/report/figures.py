@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.figure import Figure
 
-from synthmark.report.drawing import REAL, colour, floats, grid, legend_above, log_scale, short
+from synthmark.report.drawing import REAL, floats, grid, legend_above, log_scale, short
 from synthmark.report.page import Record
 
 Colours = Mapping[str, str]
@@ -136,25 +136,4 @@ def maps(entry: Record, colours: Colours) -> Figure:
         panel.scatter(*floats(real).T, s=7, color=REAL, alpha=0.35, linewidths=0)
         panel.scatter(*floats(points).T, s=7, color=colours[side], alpha=0.55, linewidths=0)
         panel.set(title=f"{short(side, 16)}, over real in grey", xticks=[], yticks=[])
-    return figure
-
-
-def clouds(panels: Record, columns: int) -> Figure:
-    """By title, a real and a synthetic cloud on axes of their own."""
-    figure, axes = grid(len(panels), columns, min(2.6, 10 / columns))
-    for panel, (title, sides) in zip(axes, panels.items(), strict=True):
-        for i, points in enumerate(sides):
-            panel.scatter(*floats(points).T, s=4, alpha=0.5, linewidths=0, color=colour(2 * i))
-        panel.set(title=title, xticks=[], yticks=[])
-    return figure
-
-
-def losses(histories: Record) -> Figure:
-    """By method, each loss's course. Each has a panel, since their sizes differ."""
-    curves = {f"{method}: {name}": values for method, history in histories.items() for name, values in history.items()}
-    figure, axes = grid(len(curves), 5, 1.7)
-    for panel, (title, values) in zip(axes, curves.items(), strict=True):
-        panel.plot(range(1, len(values) + 1), values, color=colour(1))
-        panel.set_title(title)
-    figure.supxlabel("epochs, or hundreds of steps where an epoch is longer", fontsize=9)
     return figure

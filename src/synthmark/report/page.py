@@ -38,14 +38,3 @@ def verdict_lines(record: Record) -> list[str]:
 
 def figure_text(value: float | None, digits: int = 3) -> str:
     return "–" if value is None else f"{value:,.{digits}f}"
-
-
-def with_spread(pair: list[float | None], digits: int) -> str:
-    """A mean, and its standard deviation if it has one."""
-    return figure_text(pair[0], digits) + ("" if pair[1] is None else f" ± {pair[1]:.{digits}f}")
-
-
-def beside(ours: float | str, paper: float | None, digits: int) -> str:
-    """Our figure, and the paper's in brackets."""
-    text = ours if isinstance(ours, str) else figure_text(ours, digits)
-    return text + ("" if paper is None else f" ({figure_text(paper, digits)})")

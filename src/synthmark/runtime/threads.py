@@ -23,7 +23,18 @@ _blas_lock = fork_safe(threading.RLock())
 
 
 def set_threads(n: int | None) -> None:
-    """Sets how many threads synthmark uses. None goes back to SYNTHMARK_THREADS, or else every usable core."""
+    """Sets how many threads synthmark uses.
+
+    Parameters
+    ----------
+    n : int or None
+        None goes back to SYNTHMARK_THREADS, or else every usable core.
+
+    Raises
+    ------
+    ValueError
+        If n is not a whole number above 0.
+    """
     global _threads
     if n is not None and not (hasattr(n, "__index__") and n >= 1):
         raise ValueError(f"n must be a whole number of threads, at least 1; got {n!r}")
