@@ -51,7 +51,7 @@ def courses(entries: list[Record], colours: Colours) -> Figure:
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
     else:
-        axis.axes.locator_params(axis="x", nbins=ticks - 1)
+        axis.axes.locator_params(axis="x", nbins=ticks - 1, steps=[1, 2, 5, 10])
         figure.supxlabel(short(entries[0]["clock"]), size=9)
     return figure
 
