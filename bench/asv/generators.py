@@ -29,7 +29,8 @@ class Methods:
     version = VERSION
     timeout = 240
     repeat = (3, 10, 5.0)
-    params = [[f"{method.name}, {kind}" for method in sm.methods() for kind in method.kinds]]
+    # Only our own models. `is_outside` would fail on the older commits that these benchmarks also run on.
+    params = [[f"{m.name}, {kind}" for m in sm.methods() if ".outside." not in m.home for kind in m.kinds]]
 
     def setup(self, case):
         self.model = fitted(case)

@@ -19,7 +19,12 @@ from synthmark.schema.inference import prepare
 from tests.generators.test_contract import make
 
 LABEL, KEY, NUMBER, DATE = "Zanzibar Marker", "ZZ-987654", 987_654.32, pd.Timestamp("2093-07-19")
-METHODS = [(m.name, kind) for m in sm.methods() for kind in m.kinds if not m.control and kind != "database"]
+METHODS = [
+    (m.name, kind)
+    for m in sm.methods()
+    for kind in m.kinds
+    if not m.control and not m.is_outside and kind != "database"
+]
 
 
 def invented(count, seed=0, words=2):

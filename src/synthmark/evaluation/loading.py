@@ -60,7 +60,7 @@ def load(path: FilePath, *, device: str = "auto") -> Any:
 
 
 def _load_result(path: Path) -> Any:
-    from synthmark.evaluation import comparison, records
+    from synthmark.evaluation import comparison, records, suite
     from synthmark.evaluation import evaluate as evaluation
 
     try:
@@ -68,7 +68,7 @@ def _load_result(path: Path) -> Any:
         if record["format"] != records.FORMAT:
             raise ValueError(f"its format is {record['format']!r}")
         if record["version"] <= records.VERSION:
-            kinds = {"comparison": comparison.Leaderboard, "evaluation": evaluation.Evaluation}
+            kinds = {"comparison": comparison.Leaderboard, "evaluation": evaluation.Evaluation, "suite": suite.Suite}
             return kinds.get(record["type"], records.Result)(record)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a whole file of synthmark results: {error}") from None
