@@ -26,6 +26,7 @@ _FACTORS = 5  # for each column, the others whose products are tried as terms
 _PLAIN_TERMS = 20  # columns that are tried beside those products
 _MOST_RATES = 8  # columns that are tried as a discount or a surcharge
 _HARDLY_ROUNDED = 1e7  # steps of rounding within a column's range
+_MOST_DEGREE = 6  # of all powers together; more would magnify a method's errors in the factors
 _POWER_ERROR = 0.05  # from a whole or half power
 _MOST_FACTORS = 5
 _MONOTONE = 0.995  # a rank correlation
@@ -279,6 +280,8 @@ def _best_product(search: Search, factors: list[Expression], powers: Floats) -> 
         exact = np.delete(-powers / powers[j], j)
         halves = np.round(2 * exact) / 2
         if np.abs(exact - halves).max() > _POWER_ERROR or not halves.all():
+            continue
+        if np.abs(halves).sum() > _MOST_DEGREE:
             continue
         if formula := _product_formula(search, side.name, _product(others, halves)):
             # Rounding the most finely divided column changes the others' relation least. Among columns that are
