@@ -129,8 +129,10 @@ def round_weights(x: Floats, y: Floats) -> tuple[list[float], float]:
     """The roundest weights and constant that fit about as well as the best."""
     rounded, left = [], y
     for j in range(x.shape[1]):
-        weights, _, errors = least_squares(x[:, j:], left)
-        rounded.append(round_factor(weights[0], _STANDARD_ERRORS * errors[0]))
+        weights, residuals, errors = least_squares(x[:, j:], left)
+        # Errors of rounding need not be even, so a change that moves no row by more than they do is also allowed.
+        harmless = np.abs(residuals).max() / (np.ptp(x[:, j]) or 1)
+        rounded.append(round_factor(weights[0], max(_STANDARD_ERRORS * errors[0], harmless)))
         left = left - rounded[-1] * x[:, j]
     margin = max(np.ptp(left) / 4, _FLOAT_ERROR * np.abs(y).max())
     middle = left.min() / 2 + left.max() / 2
