@@ -194,7 +194,7 @@ def test_the_commands_read_and_write_each_form(tmp_path, monkeypatch):
     write_tables(shop(60), "real.xlsx")
     assert "orders(customer_id) -> customers(customer_id)" in call("inspect real.xlsx")
     call("generate real.xlsx -o folder --factor 2 --save-model m.synth --save-holdout unseen.sqlite")
-    assert len(sm.read_tables("folder")["customers"]) == 120 and orphans(sm.read_tables("folder")) == 0
+    assert len(sm.read_tables("folder")["customers"]) == 96 and orphans(sm.read_tables("folder")) == 0
     assert len(sm.read_tables("unseen.sqlite")["customers"]) == 12
     call("generate m.synth -o fake.sqlite")
     with closing(sqlite3.connect("fake.sqlite")) as connection:

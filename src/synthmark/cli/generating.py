@@ -69,7 +69,6 @@ def generate(
 ) -> None:
     """Fit one method, and write synthetic data."""
     from synthmark.io.databases import holds_tables, is_folder_name, sheet_names
-    from synthmark.schema.holdout import HOLDOUT_SHARE
 
     inputs = [*source_files(file), layout.schema]
     require_safe_outputs([save_model], inputs)
@@ -118,9 +117,8 @@ def generate(
                 sm.generator("independent").fit(real, **as_table).sample(0, **request)
         if save_holdout:
             whole, (real, holdout) = real, _set_aside(real, layout, seed)
-            if isinstance(real, dict):
-                factor = (factor or 1) / (1 - HOLDOUT_SHARE)
-            elif not (rows or entities or any(request.values())):
+            # A database is not scaled back up, since that would grow the tables that were not split too.
+            if not (isinstance(real, dict) or rows or entities or any(request.values())):
                 rows, factor = round((factor or 1) * len(whole)), None
         model.use_device(device).fit(real, **layout.keywords())
     _describe_model(model, file)

@@ -55,7 +55,8 @@ def read_tables(path: FilePath, **options: Any) -> dict[str, pd.DataFrame]:
     elif not path.is_file():
         raise FileNotFoundError(f"there is no file or folder {path}")
     elif path.suffix.lower() in files.WORKBOOKS:
-        tables = {name: read(path, **dict(options, sheet=name)) for name in sheet_names(path)}
+        options.pop("sheet", None)
+        tables = {name: read(path, sheet=name, **options) for name in sheet_names(path)}
     elif is_sqlite(path):
         tables = read_sqlite(path, options.get("missing", ()))
     else:
