@@ -9,8 +9,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from synthmark.schema.splits import BLOCK
-
 
 class Adapter:
     """Gives a fresh copy of the object our calls. Its output is neither repaired nor rounded."""
@@ -33,9 +31,8 @@ class Adapter:
         keywords = {
             name: value for name, value in layout.items() if name in inspect.signature(self._model.fit).parameters
         }
-        given = frame if "entity" in keywords else frame.drop(columns=BLOCK, errors="ignore")
-        self._columns = given.columns
-        self._model.fit(given.copy(), **keywords)
+        self._columns = frame.columns
+        self._model.fit(frame.copy(), **keywords)
         return self
 
     def sample(self) -> pd.DataFrame:
@@ -49,6 +46,4 @@ class Adapter:
             rows = pd.DataFrame(rows.reshape(len(rows), -1), columns=self._columns).infer_objects()
         if lacking := [name for name in self._columns if name not in rows.columns]:
             raise ValueError(f"its sample lacks the column {lacking[0]!r}")
-        if BLOCK in self._real and BLOCK not in rows:  # so that its seams, like the real ones, are not scored
-            rows = rows.assign(**{BLOCK: np.resize(self._real[BLOCK].to_numpy(), len(rows))})
         return rows.reset_index(drop=True)

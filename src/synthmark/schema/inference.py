@@ -24,7 +24,7 @@ from synthmark.schema.layout import Layout, Names, entity_codes, find_column, fi
 from synthmark.schema.layout_detection import detect
 from synthmark.schema.rule_inference import refit_rules, settle_rules
 from synthmark.schema.schema import INDEX, Dataset, Schema, as_frame
-from synthmark.schema.splits import BLOCK, MANY_ENTITIES
+from synthmark.schema.splits import MANY_ENTITIES
 
 _MINUTE = 60 * 10**9  # in nanoseconds
 
@@ -95,7 +95,7 @@ def _decide(frame: pd.DataFrame, asked: Declaration) -> Schema:
     keys = SubjectKeys() if asked.subject is False else SubjectKeys.find(table, identifiers | entity_keys, layout)
     if subject_key and keys.main[:1] != [subject_key]:
         keys.main = [subject_key]
-    free_texts = {c.name for c in table if c.name in undecided and c.name != BLOCK and is_free_text(c)}
+    free_texts = {c.name for c in table if c.name in undecided and is_free_text(c)}
     free_texts |= set(find_columns(frame, asked.free_text, "free_text"))
     for column in columns:
         column.free_text = column.role == "category" and column.name in free_texts

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 WINDOW = 24
-BLOCK = "(block)"  # the column that numbers a split series' blocks
 MANY_ENTITIES = 10
 _BLOCKS_WANTED, _LONGEST_BLOCK = 80, 500
 

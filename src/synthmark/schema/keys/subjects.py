@@ -17,7 +17,6 @@ from synthmark.schema.keys.identifiers import (
     names_people,
 )
 from synthmark.schema.layout import Layout
-from synthmark.schema.splits import BLOCK
 
 MIN_SUBJECTS = 3  # the usual threshold in statistical disclosure control: two could each subtract their own value
 FEWEST_PEOPLE = 10  # people count sooner than machines do, but a handful leave no range to release
@@ -35,7 +34,7 @@ class SubjectKeys:
     @classmethod
     def find(cls, table: list[ColumnCounts], identifiers: set[Hashable], layout: Layout) -> "SubjectKeys":
         """Identifiers that repeat, and name people or many others; or many entities; or else a fingerprint."""
-        keys = [c for c in table if c.name in identifiers and c.name != BLOCK and len(c.distinct) < c.rows]
+        keys = [c for c in table if c.name in identifiers and len(c.distinct) < c.rows]
         keys = [c for c in keys if c.name in layout.entity or not hints_at_things(c)]
         few = [c for c in keys if 1 < len(c.distinct) < FEWEST_PEOPLE and names_people(c)]
         keys = [c for c in keys if len(c.distinct) >= (FEWEST_PEOPLE if hints_at_people(c) else MANY)]
@@ -48,7 +47,7 @@ class SubjectKeys:
             if not chosen or (not is_covered and (hints_at_people(key) or has_attributes(key))):
                 chosen.append(key)
         main = [[c.name] for c in chosen]
-        entity = [c for c in table if c.name in layout.entity and c.name != BLOCK]
+        entity = [c for c in table if c.name in layout.entity]
         if not main and entity and len(np.unique(np.column_stack([c.codes for c in entity]), axis=0)) >= MANY:
             main = [[c.name for c in entity]]
         if not main and layout.kind == "table" and (fingerprint := find_fingerprint(table)):
