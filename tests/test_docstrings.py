@@ -16,8 +16,14 @@ import synthmark as sm
 IMPORTS = {"np": np, "pd": pd, "sm": sm, "k": sm.kernels}
 PACKAGE = Path(sm.__file__).parent
 NAMESPACES = [sm, sm.kernels, sm.metrics, sm.streams]
-# Where a method's own options pass through, a signature cannot list them. The docstring must say what they are.
-PASS_OPTIONS_ON = {"synthmark.generator", "synthmark.streams.DSNClassifier.from_preset"}
+# These hand their options on to another function or class. The docstring must say what they are.
+PASS_OPTIONS_ON = {
+    "synthmark.generator",
+    "synthmark.streams.DSNClassifier.from_preset",
+    "synthmark.forecast",
+    "synthmark.read_tables",
+    "synthmark.kernels.cross_validate_arima",
+}
 
 
 def modules_with_examples():
@@ -63,26 +69,9 @@ def gaps(name, function):
 
 
 PUBLIC = public_callables()
-# These do not meet the rule yet. Each must leave the list once it does.
-OPEN_GAPS = {
-    "synthmark": "evaluate forecast read_tables simulate_dispatch",
-    "synthmark.kernels": "cross_validate_arima",
-    "synthmark.metrics": """
-        autocorrelation_error band_error column_statistics copy_share correlation_change cross_correlation_error
-        detector_auc discriminative_score jensen_shannon map_dunn map_silhouette nearer_to_training pca_map
-        percentage_variation predictive_score roughness shape_error simulate_dispatch train_synthetic_test_real
-        trend_error tsne_map variety wasserstein
-    """,
-}
 
 
-def case(name):
-    namespace, _, function = name.rpartition(".")
-    is_open = function in OPEN_GAPS.get(namespace, "").split()
-    return pytest.param(name, marks=pytest.mark.xfail(is_open, reason="not documented yet", strict=True))
-
-
-@pytest.mark.parametrize("name", [case(name) for name in PUBLIC])
+@pytest.mark.parametrize("name", PUBLIC)
 def test_every_parameter_is_named_and_explained(name):
     assert gaps(name, PUBLIC[name]) == []
 

@@ -131,3 +131,9 @@ def test_model_files_that_cannot_be_trusted(tmp_path, monkeypatch):
         model.save(path)
     with pytest.raises(ValueError, match=r"version 99.*upgrade"):
         sm.load(path)
+
+
+def test_an_index_of_periods_is_the_clock(tmp_path, rng):
+    months = pd.period_range("2020-01", periods=90, freq="M", name="month")
+    fake = through_a_saved_model(pd.Series(rng.normal(size=60), months[:60], name="x"), tmp_path, 90)
+    pd.testing.assert_index_equal(fake.index, months)

@@ -114,7 +114,7 @@ def evaluate(
         If all its rows are in `real` too, as after `generate --save-holdout`, they are taken out of that.
     target : column name, optional
         Adds the train-on-synthetic score.
-    kind, time, entity, roles, subject, min_subjects
+    kind, time, entity, roles, subject, rules, min_subjects, schema
         How to read the data, as for a generator's `fit`. A column with the role "drop" may be absent.
     slow : bool
         Adds the t-SNE and LSTM scores.

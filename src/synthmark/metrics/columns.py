@@ -26,6 +26,28 @@ def present(x: ArrayLike) -> Floats:
 
 
 def column_statistics(x: ArrayLike) -> dict[str, float]:
+    """The mean, standard deviation and range of one column.
+
+    Parameters
+    ----------
+    x : array_like
+        Missing values are left out.
+
+    Returns
+    -------
+    dict
+        With "mean", "std", "min" and "max".
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> sm.metrics.column_statistics([1.0, np.nan, 3.0])["mean"]
+    2.0
+    """
     values = present(x)
     require(len(values), "the column is empty")
     return {
@@ -54,12 +76,42 @@ def total_variation(real: ArrayLike, synthetic: ArrayLike) -> float:
 
 
 def jensen_shannon(real: ArrayLike, synthetic: ArrayLike) -> float:
-    """The divergence between two columns of categories, in bits: from 0 to 1."""
+    """The divergence between two columns of categories, in bits: from 0 to 1.
+
+    Parameters
+    ----------
+    real, synthetic : array_like
+        Codes of categories.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(sm.metrics.jensen_shannon([0, 0], [1, 1]), 6)
+    1.0
+    """
     return float(jensenshannon(*frequencies(real, synthetic), base=2) ** 2)
 
 
 def percentage_variation(real: ArrayLike, synthetic: ArrayLike) -> tuple[float, float]:
-    """The least and the most that a real category's share has changed, in percent of that share."""
+    """The least and the most that a real category's share has changed, in percent of that share.
+
+    Parameters
+    ----------
+    real, synthetic : array_like
+        Codes of categories.
+
+    Returns
+    -------
+    tuple of two floats
+
+    Examples
+    --------
+    >>> sm.metrics.percentage_variation([0, 0, 1, 1], [0, 1, 1, 1])
+    (50.0, 50.0)
+    """
     p, q = frequencies(real, synthetic)
     changes = 100 * np.abs(q - p)[p > 0] / p[p > 0]
     return float(changes.min()), float(changes.max())
@@ -80,7 +132,30 @@ def shape_errors(real: Floats, synthetic: Floats, categorical: Sequence[bool]) -
 
 
 def shape_error(real: Floats, synthetic: Floats, categorical: Sequence[bool]) -> float:
-    """TabSyn's column-wise error, in percent."""
+    """TabSyn's column-wise error, in percent.
+
+    Parameters
+    ----------
+    real, synthetic : ndarray of shape (rows, columns)
+        The two sides, with NaN for missing and codes for categories.
+    categorical : sequence of bool
+        Whether each column holds categories.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> sm.metrics.shape_error(x, x + [0, 100], [False, False])
+    50.0
+    """
     return 100 * mean_of(shape_errors(real, synthetic, categorical), "no column varies")
 
 
@@ -136,6 +211,28 @@ def trend_error(real: Floats, synthetic: Floats, categorical: Sequence[bool]) ->
     It is half the change of Pearson's correlation for two numbers, and else the total variation of the pair's
     contingency table. A column that has gone constant counts as uncorrelated. In a wide table, a fixed random sample
     of the contingency tables stands for all of them.
+
+    Parameters
+    ----------
+    real, synthetic : ndarray of shape (rows, columns)
+        The two sides, with NaN for missing and codes for categories.
+    categorical : sequence of bool
+        Whether each column holds categories.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> round(sm.metrics.trend_error(x, x, [False, False]), 6)
+    0.0
     """
     first, second = np.triu_indices(len(categorical), 1)
     errors = np.abs(correlations(real) - np.nan_to_num(correlations(synthetic)))[first, second] / 2

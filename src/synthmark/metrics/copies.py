@@ -69,12 +69,49 @@ def all_but_one_match(real: Floats, synthetic: Floats) -> np.ndarray:
 
 
 def copy_share(real: Floats, synthetic: Floats) -> float:
-    """The share of synthetic rows that are exact or near copies of a real row. Scale the columns alike first."""
+    """The share of synthetic rows that are exact or near copies of a real row. Scale the columns alike first.
+
+    Parameters
+    ----------
+    real, synthetic : ndarray of shape (points, dimensions)
+        The two sides, with their columns scaled alike.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> sm.metrics.copy_share(x, x[:50])
+    1.0
+    """
     return float(np.mean(find_copies(real, synthetic).near | all_but_one_match(real, synthetic)))
 
 
 def nearer_to_training(training: Points, holdout: Points, synthetic: Floats) -> float:
-    """The share of synthetic points nearer to training than to held-out ones. With sides of one size, 0.5 is ideal."""
+    """The share of synthetic points nearer to training than to held-out ones. With sides of one size, 0.5 is ideal.
+
+    Parameters
+    ----------
+    training, holdout, synthetic : ndarray of shape (points, dimensions)
+        With their columns scaled alike.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> sm.metrics.nearer_to_training(x[:100], x[100:], x[:100])
+    1.0
+    """
     require(len(training) and len(holdout) and len(synthetic), "it needs more rows")
     seen, unseen = (nearest(synthetic, side, 1)[0][:, 0] for side in (training, holdout))
     return float(np.mean((seen < unseen) + 0.5 * (seen == unseen)))

@@ -57,6 +57,32 @@ def detector_auc(
 
     `groups` numbers each side's rows by block or entity. A group stays in one fold, on both sides, since
     overlapping windows would otherwise give each other away.
+
+    Parameters
+    ----------
+    real, synthetic : ndarray of shape (rows, columns)
+        The two sides, with NaN for missing and codes for categories.
+    categorical : sequence of bool
+        Whether each column holds categories.
+    groups : pair of ndarray, optional
+        For each side, a number for each row.
+    seed : int
+        The same seed gives the same score.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> sm.metrics.detector_auc(x, x + 9) > 0.99
+    True
     """
     return detect(real, synthetic, categorical, groups=groups, seed=seed).auc
 
@@ -138,7 +164,37 @@ def _grouped_folds(groups: tuple[np.ndarray, np.ndarray], rng: np.random.Generat
 def train_synthetic_test_real(
     training: Floats, test: Floats, target: int, categorical: Sequence[bool], *, classify: bool, seed: int = 0
 ) -> float:
-    """Predicts column `target` of the test rows. Returns the mean AUC over the classes, or else R²."""
+    """Predicts column `target` of the test rows. Returns the mean AUC over the classes, or else R².
+
+    Parameters
+    ----------
+    training, test : ndarray of shape (rows, columns)
+        Synthetic rows to learn from, and real ones to predict.
+    target : int
+        The column to predict.
+    categorical : sequence of bool
+        Whether each column holds categories.
+    classify : bool
+        Whether the target holds classes.
+    seed : int
+        The same seed gives the same score.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> x[:, 1] = x[:, 0] > 0
+    >>> sm.metrics.train_synthetic_test_real(x[:150], x[150:], 1, [False, True], classify=True) > 0.9
+    True
+    """
     unit = safe_unit(test)
     training, test = (in_units(rows[~np.isnan(rows[:, target])], unit) for rows in (training, test))
     require(min(len(training), len(test)) >= MIN_ROWS, f"it needs {MIN_ROWS} rows with a target on each side")

@@ -10,7 +10,35 @@ from synthmark.nn.availability import INSTALL_HINT, has_torch
 def discriminative_score(
     real: Floats, synthetic: Floats, *, iterations: int = 200, seed: int = 0, device: str = "auto"
 ) -> float:
-    """How far a small LSTM's test accuracy is from 0.5. So weak a judge misses much: see `detector_auc`."""
+    """How far a small LSTM's test accuracy is from 0.5. So weak a judge misses much: see `detector_auc`.
+
+    Parameters
+    ----------
+    real, synthetic : ndarray of shape (windows, time, features)
+        In real units.
+    iterations : int
+        Steps of training.
+    seed : int
+        The same seed gives the same score.
+    device : str
+        "auto", "cpu" or "cuda".
+
+    Returns
+    -------
+    float
+        From 0, where the judge does no better than chance, to 0.5.
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(60, 8, 2))
+    >>> 0 <= sm.metrics.discriminative_score(x, x + 1, iterations=2) <= 0.5
+    True
+    """
     sides, rng = _scaled(real, synthetic), np.random.default_rng(seed)
     from synthmark.nn.judges import fit_judge
 
@@ -38,6 +66,34 @@ def predictive_score(
     """The mean absolute error, on real windows scaled to 0..1, of an LSTM trained on synthetic ones.
 
     It predicts feature `target` one step ahead from the other features, or from itself if it is alone.
+
+    Parameters
+    ----------
+    real, synthetic : ndarray of shape (windows, time, features)
+        In real units.
+    target : int
+        The feature to predict, one step ahead.
+    iterations : int
+        Steps of training.
+    seed : int
+        The same seed gives the same score.
+    device : str
+        "auto", "cpu" or "cuda".
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(60, 8, 2))
+    >>> sm.metrics.predictive_score(x, x, iterations=2) > 0
+    True
     """
     test, training = _scaled(real, synthetic)
     from synthmark.nn.judges import fit_judge

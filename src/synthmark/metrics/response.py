@@ -49,6 +49,30 @@ def simulate_dispatch(
     `rules` has incident types in its first column ("*" is any other), and a column for each vehicle type. `stations`
     has the same vehicle columns. It and `incidents` have `latitude` and `longitude`, or `x` and `y`. The `duration`
     column holds minutes, time spans or end times.
+
+    Parameters
+    ----------
+    incidents, stations, rules : DataFrame
+        As above.
+    start, duration, incident : column name
+        The columns of `incidents` with when a call comes in, how long it lasts, and its type.
+
+    Returns
+    -------
+    Response
+
+    Raises
+    ------
+    ValueError
+        If a table is empty, or lacks a column or a rule that another needs.
+
+    Examples
+    --------
+    >>> calls = pd.DataFrame({"start": [0, 5], "duration": 30, "incident": "fire", "x": 1.0, "y": 0.0})
+    >>> stations = pd.DataFrame({"x": [0.0], "y": [0.0], "pump": [1]})
+    >>> rules = pd.DataFrame({"type": ["*"], "pump": [1]})
+    >>> sm.simulate_dispatch(calls, stations, rules).unserved
+    1
     """
     if incidents.empty or stations.empty or rules.empty or rules.shape[1] < 2:
         raise ValueError("incidents, stations and rules each need a row, and rules a column for each vehicle type")

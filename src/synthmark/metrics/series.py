@@ -32,7 +32,28 @@ def steps(side: Runs) -> Floats:
 
 
 def roughness(real: Runs, synthetic: Runs) -> float:
-    """The spread of first differences, over the real one."""
+    """The standard deviation of first differences, over the real one.
+
+    Parameters
+    ----------
+    real, synthetic : array or list of arrays
+        One series, or the runs of several. No step or lag crosses from run to run.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = k.simulate_arima(500, ar=[0.8], random_state=0)
+    >>> round(sm.metrics.roughness(x, 2 * x), 6)
+    2.0
+    """
     real_steps, synthetic_steps = steps(real), steps(synthetic)
     require(min(len(real_steps), len(synthetic_steps)) >= 2, "it needs three values in a row")
     wanted = standard_deviation(real_steps)
@@ -41,7 +62,30 @@ def roughness(real: Runs, synthetic: Runs) -> float:
 
 
 def variety(real: ArrayLike, draws: ArrayLike) -> float:
-    """The spread between draws of shape (draws, time), averaged over time, over the real spread."""
+    """The standard deviation between draws, averaged over time, over the real one.
+
+    Parameters
+    ----------
+    real : array_like of shape (time,)
+        The real series.
+    draws : array_like of shape (draws, time)
+        Several synthetic ones.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = k.simulate_arima(500, ar=[0.8], random_state=0)
+    >>> sm.metrics.variety(x, [x, x])
+    0.0
+    """
     paths, values = (np.array([interpolate(path) for path in np.atleast_2d(np.asarray(draws, float))]), present(real))
     require(len(paths) >= 2, "it needs several draws of the whole series")
     require(len(values) and np.ptp(values) > 0, _CONSTANT)
@@ -68,7 +112,28 @@ def octave_count(*sides: Runs) -> int:
 
 
 def band_error(real: Runs, synthetic: Runs) -> float:
-    """The mean error of power over the octave bands, in decibels."""
+    """The mean error of power over the octave bands, in decibels.
+
+    Parameters
+    ----------
+    real, synthetic : array or list of arrays
+        One series, or the runs of several. No step or lag crosses from run to run.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = k.simulate_arima(500, ar=[0.8], random_state=0)
+    >>> round(sm.metrics.band_error(x, 10 * x), 1)
+    20.0
+    """
     octaves = octave_count(real, synthetic)
     require(octaves >= 2, "it needs four values in a row")
     unit = safe_unit(np.concatenate(_runs(real)))
@@ -109,13 +174,59 @@ def lagged_correlations(side: Runs, lags: Sequence[int], *, cross: bool) -> Floa
 
 
 def autocorrelation_error(real: Runs, synthetic: Runs, lags: int = 24) -> float:
-    """The mean change of autocorrelation over columns and lags. Runs are (time,) or (time, columns)."""
+    """The mean change of autocorrelation over columns and lags. Runs are (time,) or (time, columns).
+
+    Parameters
+    ----------
+    real, synthetic : array or list of arrays
+        One series, or the runs of several. No step or lag crosses from run to run.
+    lags : int
+        Lags from 1 to this are compared.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = k.simulate_arima(500, ar=[0.8], random_state=0)
+    >>> round(sm.metrics.autocorrelation_error(x, x), 6)
+    0.0
+    """
     wanted, got = (lagged_correlations(side, range(1, lags + 1), cross=False) for side in (real, synthetic))
     return mean_of(np.abs(wanted - np.nan_to_num(got)).ravel(), _CONSTANT)
 
 
 def cross_correlation_error(real: Runs, synthetic: Runs, lags: Sequence[int] = (0, 1, 4)) -> float:
-    """The mean change of correlation between different columns, at the same step and at the given lags."""
+    """The mean change of correlation between different columns, at the same step and at the given lags.
+
+    Parameters
+    ----------
+    real, synthetic : array or list of arrays
+        One series, or the runs of several. No step or lag crosses from run to run.
+    lags : sequence of int
+        At which pairs of columns are compared.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        If there is too little data for it, or nothing varies.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> round(sm.metrics.cross_correlation_error(x, x), 6)
+    0.0
+    """
     wanted, got = (lagged_correlations(side, lags, cross=True) for side in (real, synthetic))
     different = ~np.eye(wanted.shape[1], dtype=bool)
     return mean_of(np.abs(wanted - np.nan_to_num(got))[:, different].ravel(), "it needs two numeric columns that vary")

@@ -25,7 +25,7 @@ from synthmark.schema.rules import parsing
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.splits import by_piece, piece_of_row
 
-INDEX = "(index)"  # the column that stands for a DatetimeIndex
+INDEX = "(index)"  # the column that stands for an index of dates
 
 
 @dataclass(frozen=True)
@@ -409,7 +409,7 @@ class Schema:
 
 
 def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
-    """A frame with a plain index. A DatetimeIndex becomes a column."""
+    """A frame with a plain index. An index of dates or periods becomes a column."""
     if not isinstance(data, pd.DataFrame | pd.Series):
         data = np.asarray(data)
         if data.ndim not in (1, 2):
@@ -420,7 +420,8 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
         raise ValueError(f"{name} is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns")
     if not frame.columns.is_unique:
         raise ValueError(f"{name} has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}")
-    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name not in frame.columns:
+    holds_dates = isinstance(frame.index, pd.PeriodIndex) or frame.index.dtype.kind == "M"
+    if holds_dates and frame.index.name not in frame.columns:
         frame.insert(0, INDEX, frame.index)
     frame.index = pd.RangeIndex(len(frame))
     return frame
