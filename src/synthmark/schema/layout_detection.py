@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.kernels.checks import Floats
+from synthmark.schema.clock import DAY, wall_seconds, weekday_of
 from synthmark.schema.columns import Column
 from synthmark.schema.layout import Layout, find_column, find_columns
 
@@ -272,7 +273,7 @@ def _candidate_keys(rows: _Rows, clock: Column, stamps: Floats) -> Iterator[list
             is_label = is_label or _UNIT_HEADER.search(str(column.name)) is not None
         else:  # hours written as text also part the rows of a day, but they name no entity
             is_label = not re.match(r"\d\d?[:.]\d\d", str(rows.frame[column.name].iloc[0]))
-        if is_label and 0 < codes.max() < len(rows) / _ROWS_OF_AN_ENTITY:
+        if is_label and 0 < codes.max() < len(rows) / _ROWS_OF_AN_ENTITY and not _is_weekday(codes, clock, stamps):
             names.append((column.role != "identifier", -int(codes.max()), len(names), column.name))
     keys = [name for *_, name in sorted(names)][:_MOST_KEYS]
     position = {column.name: i for i, column in enumerate(rows.columns)}
@@ -281,6 +282,14 @@ def _candidate_keys(rows: _Rows, clock: Column, stamps: Floats) -> Iterator[list
     # Of two labels that both part the runs, the coarser does it, and the finer also changes for other reasons.
     yield from ([name] for name in sorted(keys, key=lambda name: _obviousness(rows, name)))
     yield from (sorted(pair, key=position.__getitem__) for pair in combinations(keys, 2))
+
+
+def _is_weekday(codes: np.ndarray, clock: Column, stamps: Floats) -> bool:
+    """Whether the clock's weekday settles a label. Every Monday is like the last, yet Mondays are no entity."""
+    if clock.role != "time" or clock.is_duration or codes.max() >= 7 or np.ptp(stamps) < 14 * DAY:
+        return False
+    weekdays = weekday_of(wall_seconds(clock, stamps) // DAY)
+    return bool(pd.Series(codes).groupby(weekdays).nunique().max() == 1)
 
 
 def _obviousness(rows: _Rows, name: Hashable) -> tuple[bool, int]:
