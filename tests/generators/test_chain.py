@@ -41,10 +41,11 @@ def test_mutual_information_has_its_closed_form(rng):
     assert information[:2, 2:].max() < 0.01
 
 
-def test_hubs_go_first_but_after_known_columns_and_their_keys():
-    information = np.outer([1, 2, 3, 5, 4], [1, 2, 3, 5, 4])
-    assert column_order(information, 0, {}) == [3, 4, 2, 1, 0]
-    assert column_order(information, 1, {3: 2, 2: 1}) == [0, 1, 2, 3, 4]
+def test_categories_go_first_but_after_known_columns_and_their_keys():
+    values = np.arange(20.0)[:, None] % [2, 3, 9, 5, 4]
+    unordered = [False, False, False, True, True]
+    assert column_order(values, unordered, 0, {}) == [3, 4, 2, 1, 0]
+    assert column_order(values, unordered, 1, {4: 2}) == [0, 3, 2, 4, 1]
 
 
 @pytest.mark.parametrize("unit", [1, 1e-150, 1e200])

@@ -29,7 +29,7 @@ from synthmark.schema.time_parts import Field
 
 MAX_PARENTS = 40
 _HURRIED_PARENTS = 2  # where the time limit is too short for more
-_ORDERING_SHARE = 5  # ordering the columns may take a fifth of a time limit
+_DEPENDENCE_SHARE = 5  # measuring the dependence may take a fifth of a time limit
 _REGRESSION_ROWS = 5000  # more would hardly move two dozen weights
 _LIKENESS_COLUMNS, _LIKENESS_LEVELS = 60, 6  # categories are grouped by so many columns, and so many levels of a parent
 LEAST_BATCH = 300  # calibration needs a crowd, so a small sample is cut from a larger one
@@ -141,8 +141,8 @@ class Chain:
         """The first `known` columns are given when drawing. A column that one of `lookups` settles has no model."""
         settled = _usable_lookups(values, known, lookups)
         unordered = [described.unordered for described in fields]
-        information = mutual_information(values, unordered, deadline.share(_ORDERING_SHARE))
-        order = column_order(information, known, {column: lookup.key for column, lookup in settled.items()})
+        information = mutual_information(values, unordered, deadline.share(_DEPENDENCE_SHARE))
+        order = column_order(values, unordered, known, {column: lookup.key for column, lookup in settled.items()})
         chain, rows = cls([]), _Rows(len(values), len(order), real=[values[:, j] for j in order])
         with Progress("Fitting trees", len(order)) as progress:
             for position, column in enumerate(order):

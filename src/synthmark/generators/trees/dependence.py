@@ -1,4 +1,4 @@
-"""How much the columns of a table say about one another, which decides their order and their parents in a chain."""
+"""The order of the columns in a chain, and how much they say about one another, which decides their parents."""
 
 from collections.abc import Mapping, Sequence
 
@@ -35,13 +35,14 @@ def mutual_information(values: Floats, unordered: Sequence[bool], deadline: Dead
     return information + information.T
 
 
-def column_order(information: Floats, known: int, settled_by: Mapping[int, int]) -> list[int]:
-    """The known columns, and then those that say most about the rest. A column comes after the key that settles it.
+def column_order(values: Floats, unordered: Sequence[bool], known: int, settled_by: Mapping[int, int]) -> list[int]:
+    """The known columns, categories, then numbers; the finest first. A column comes after the key that settles it.
 
-    A hub, such as a neighbourhood, is far easier to draw first than to infer from the many columns that it explains.
+    A category, such as a neighbourhood, is far easier to draw first than to infer from the numbers that it explains.
     """
+    distinct = [len(np.unique(x)) for x in values.T]
     order = dict.fromkeys(range(known))  # an ordered set
-    for column in np.argsort(-information.sum(axis=0), kind="stable").tolist():
+    for column in sorted(range(len(distinct)), key=lambda j: (not unordered[j], -distinct[j])):
         lineage = [column]
         while lineage[-1] in settled_by:
             lineage.append(settled_by[lineage[-1]])
