@@ -131,13 +131,8 @@ class LongModel:
 
     @property
     def unbounded(self) -> list[int]:
-        """The columns that have a lasting trend, or respond to one, and so may leave the real range."""
-        found: list[int] = []
-        for stage in self.stages:
-            if isinstance(stage.model, PathModel) and stage.model.is_residual and stage.model.structure is not None:
-                responds = any(response.driver in found for response in stage.model.structure.responses)
-                found += [stage.column] * (stage.model.lasts or responds)
-        return found
+        """The columns that have a lasting trend, and so may leave the real range."""
+        return [stage.column for stage in self.stages if isinstance(stage.model, PathModel) and stage.model.lasts]
 
     def draw(
         self, timeline: Timeline, given: Mapping[int, Floats], rng: np.random.Generator

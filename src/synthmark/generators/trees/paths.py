@@ -61,6 +61,7 @@ class PathModel:
     lags: list[int]  # rows back to the same time a day and a week ago
     structure: Structure | None = None  # a category has none
     is_residual: bool = False
+    lasts: bool = False  # whether the column has a trend that goes on past the real end, its own or its drivers'
     ends: list[float] = field(default_factory=list)  # of what is stepped
     start: float = 0.0
     heading_map: Floats = field(default_factory=lambda: np.zeros((2, 0)))  # see `_fit_heading_map`
@@ -70,16 +71,11 @@ class PathModel:
     def of_number(cls, timeline: Timeline, x: Floats, drivers: list[int], is_hurried: bool) -> "PathModel":
         """With its trend and calendar, but no responses or step model yet."""
         structure = Structure.fit(timeline, x, not is_lumpy(x) and is_multiplicative(x), has_calendar=not is_hurried)
-        return replace(cls.of_category(timeline, drivers), structure=structure)
+        return replace(cls.of_category(timeline, drivers), structure=structure, lasts=structure.trend.slope != 0)
 
     @classmethod
     def of_category(cls, timeline: Timeline, drivers: list[int]) -> "PathModel":
         return cls(drivers, timeline.covered_cycles(), timeline.seasonal_lags())
-
-    @property
-    def lasts(self) -> bool:
-        """Whether it has a trend that goes on past the real end."""
-        return self.structure is not None and self.structure.trend.slope != 0
 
     def choose_form(self, x: Floats, expected: Floats) -> None:
         """Steps of the value keep its lattice and its still spells, so the residual must do clearly better."""
@@ -183,7 +179,7 @@ class PathModel:
 
     def to_state(self) -> dict[str, Any]:
         assert self.step is not None
-        return stored(self, "drivers cycles lags is_residual ends start heading_map") | {
+        return stored(self, "drivers cycles lags is_residual lasts ends start heading_map") | {
             "structure": self.structure and self.structure.to_state(),
             "step": self.step.to_state(),
         }
