@@ -6,7 +6,7 @@ from typing import Any
 
 from synthmark.evaluation.databases.scores import SCORES
 from synthmark.evaluation.pages import tables
-from synthmark.report.page import Record, Section, Table, figure_text, with_spread
+from synthmark.report.page import Record, Section, Table, figure_text
 
 _BOX_INCHES = (1.9, 0.95)  # the room for each table in the drawing
 _BOXES_IN_A_ROW = 6
@@ -41,13 +41,18 @@ def summary(record: Record) -> Table:
     titles = {"rank_error": "Mean error", **{name: title for name, (title, _) in SCORES.items()}, **_SECONDS}
     rows, styles = [], {}
     for i, method in enumerate(record["methods"]):
-        pairs = {name: [method["scores"].get(name), method["spread"].get(name)] for name in titles}
-        figures = [with_spread(pair, 1 if name in _SECONDS else 3) for name, pair in pairs.items()]
+        figures = [_mean_and_deviation(method, name) for name in titles]
         rows.append([method["name"], tables.privacy_of(method)["status"], *figures])
         styles[i] = "best" if method["name"] == record["best"] else "" if method["status"] == "ok" else "failed"
     styles[len(rows)] = "reference"
     rows.append(["real data", "", *(figure_text(record["reference"].get(name)) for name in titles)])
     return Table(["Method", "Privacy", *titles.values()], rows, styles, (0, 1))
+
+
+def _mean_and_deviation(method: Record, score: str) -> str:
+    digits, deviation = 1 if score in _SECONDS else 3, method["spread"].get(score)
+    mean = figure_text(method["scores"].get(score), digits)
+    return mean + ("" if deviation is None else f" ± {deviation:.{digits}f}")
 
 
 def _tables(structure: Record) -> Table:
