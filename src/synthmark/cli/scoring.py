@@ -8,6 +8,7 @@ import typer
 
 import synthmark as sm
 from synthmark.cli.common import command, describe, finish, resuming
+from synthmark.cli.databases import read_real, read_tables_like
 from synthmark.cli.options import (
     REPORT_FOLDER,
     Device,
@@ -75,7 +76,16 @@ def compare(
         "memory_limit": memory_limit,
     }
     with reporting_to(folders, files or []), resuming(output):
-        data_sets = [(reading.read(file), layout.kind.value, file.name) for file in files or []]
+        data_sets = [(read_real(file, reading, layout), layout.kind.value, file.name) for file in files or []]
+        if any(isinstance(real, dict) for real, _, _ in data_sets):
+            if len(data_sets) > 1 or scheduler:
+                raise ValueError("a database is compared by itself, with no other file and no --scheduler")
+            real, _, name = data_sets[0]
+            board = sm.compare(real, names, seed, **layout.keywords(), **limits, target=target, name=name)
+            finish(board, output, _leaderboards(board.record))
+            if (board.status == "failed").all():
+                raise RuntimeError("no method gave a result")
+            return
         planned = []
         for real, kind, name in data_sets or [example("table" if layout.kind == Kind.table else "series")]:
             keywords: dict[str, Any] = layout.keywords() | {"kind": kind}
@@ -92,8 +102,11 @@ def compare(
 def _leaderboards(record: dict[str, Any]) -> list[Any]:
     """The tables that are shown in the terminal."""
     from synthmark.evaluation.catalogue import names_in
+    from synthmark.evaluation.databases.page import summary
     from synthmark.evaluation.pages import tables
 
+    if "database" in record:
+        return [summary(record)]
     columns = ["rank_error", "detector_auc", "copy_share", "shape_error", "utility", *names_in("cost")]
     shown = [tables.leaderboard(record, columns)]
     if tables.with_values(record, names_in("series")):
@@ -120,17 +133,24 @@ def evaluate(
     reading: ReadingOptions,
 ) -> None:
     """Score synthetic data: is it faithful, useful and not a copy?"""
+    from synthmark.evaluation.databases.page import summary
     from synthmark.evaluation.pages import tables
+    from synthmark.io.databases import holds_tables, sheet_names
     from synthmark.io.files import read_like
     from synthmark.schema.inference import prepare
 
     with reporting_to([output], [real, synthetic, holdout]):
-        frame = reading.read(real)
-        fake = read_like(frame, synthetic, **reading.keywords())
-        held = holdout and read_like(frame, holdout, **reading.keywords())
-        describe(real.name, prepare(frame, **layout.keywords()).schema)  # before the long work starts
+        is_several = holds_tables(synthetic) or len(sheet_names(synthetic)) > 1
+        frame = read_real(real, reading, layout, may_be_tables=is_several)
+        if isinstance(frame, dict):
+            fake, held = (path and read_tables_like(frame, path, reading) for path in (synthetic, holdout))
+        else:
+            fake = read_like(frame, synthetic, **reading.keywords())
+            held = holdout and read_like(frame, holdout, **reading.keywords())
+            describe(real.name, prepare(frame, **layout.keywords()).schema)  # before the long work starts
         name = f"{synthetic.name} against {real.name}"
         result = sm.evaluate(frame, fake, held, target, **layout.keywords(), slow=slow, random_state=seed, name=name)
-        finish(result, output, [tables.scores(result.record, explained=False)])
+        scores = summary(result.record) if isinstance(frame, dict) else tables.scores(result.record, explained=False)
+        finish(result, output, [scores])
     if check:
         sys.exit(_CHECK_EXIT_CODES[result.passed])

@@ -10,7 +10,8 @@ import pandas as pd
 
 from synthmark.evaluation import ranking
 from synthmark.evaluation.candidates import Candidate, choose
-from synthmark.evaluation.evaluate import target_feature
+from synthmark.evaluation.databases.comparison import compare_on_database
+from synthmark.evaluation.evaluate import evaluate, target_feature
 from synthmark.evaluation.features import Featurizer
 from synthmark.evaluation.findings import Finding, QualityVerdict
 from synthmark.evaluation.folds import Fold, split_off
@@ -28,7 +29,9 @@ from synthmark.kernels import checks
 from synthmark.nn.availability import INSTALL_HINT, has_torch
 from synthmark.runtime.seeds import RandomState, seed_from
 from synthmark.schema.columns import Role
+from synthmark.schema.database.inference import is_database
 from synthmark.schema.inference import prepare
+from synthmark.schema.inspection import require_no_keys
 from synthmark.schema.layout import Names
 from synthmark.schema.schema import Schema, as_frame
 
@@ -96,6 +99,8 @@ def compare(
     rules: Sequence[str] | None = None,
     min_subjects: int | None = None,
     schema: Schema | FilePath | None = None,
+    primary_keys: Mapping[str, Names] | None = None,
+    foreign_keys: Sequence[Sequence[Any]] | None = None,
     repeats: int = 3,
     time_limit: float | None = DEFAULT_TIME_LIMIT,
     timeout: float | None = None,
@@ -108,7 +113,7 @@ def compare(
 
     Parameters
     ----------
-    real : DataFrame, Series or array
+    real : DataFrame, Series, array or {name: DataFrame}
         The real data.
     methods : list or dict, optional
         Names, or objects with `fit` and `sample`; a dict gives each its own label. By default, all that suit the data.
@@ -135,6 +140,8 @@ def compare(
         Our methods see a label or an exact number only if so many subjects share it.
     schema : Schema or path, optional
         From `synthmark.inspect`, or its file. The keywords above overrule it.
+    primary_keys, foreign_keys : optional
+        Of a database, as for `synthmark.inspect`.
     repeats : int
         The number of splits.
     time_limit : float or None
@@ -169,6 +176,15 @@ def compare(
     >>> sm.compare(real, ["trees"], repeats=1).best
     'trees'
     """
+    if is_database(real):
+        if any(value is not None for value in (executor, target, timeout, memory_limit)):
+            raise ValueError("a database is compared in one process, with no executor, target, timeout or memory_limit")
+        keywords: dict[str, Any] = {"kind": kind, "time": time, "entity": entity, "roles": roles, "subject": subject}
+        keywords |= {"rules": rules, "min_subjects": min_subjects, "schema": schema}
+        keywords |= {"primary_keys": primary_keys, "foreign_keys": foreign_keys}
+        keywords |= {"repeats": repeats, "time_limit": time_limit, "options": options, "name": name}
+        return Leaderboard(compare_on_database(real, methods, evaluate, seed_from(random_state) % 2**31, **keywords))
+    require_no_keys(primary_keys, foreign_keys, schema)
     comparison = Comparison(
         real,
         methods,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from synthmark.evaluation.databases.evaluation import evaluate_database
 from synthmark.evaluation.features import FeatureMatrix, Featurizer
 from synthmark.evaluation.findings import Evidence, Finding, QualityVerdict, judge_quality
 from synthmark.evaluation.pages import tables
@@ -19,8 +20,10 @@ from synthmark.runtime.memory import require_memory
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.seeds import RandomState, seed_from
 from synthmark.schema.columns import Role
+from synthmark.schema.database.inference import is_database
 from synthmark.schema.holdout import find_held_out
 from synthmark.schema.inference import prepare
+from synthmark.schema.inspection import require_no_keys
 from synthmark.schema.layout import Names, find_column
 from synthmark.schema.schema import Schema, as_frame
 
@@ -100,6 +103,8 @@ def evaluate(
     rules: Sequence[str] | None = None,
     min_subjects: int | None = None,
     schema: Schema | FilePath | None = None,
+    primary_keys: Mapping[str, Names] | None = None,
+    foreign_keys: Sequence[Sequence[Any]] | None = None,
     slow: bool = False,
     random_state: RandomState = 0,
     name: str | None = None,
@@ -108,7 +113,7 @@ def evaluate(
 
     Parameters
     ----------
-    real, synthetic : DataFrame, Series or array
+    real, synthetic : DataFrame, Series, array or {name: DataFrame}
     holdout : DataFrame, Series or array, optional
         Real data of other subjects, which the generator never saw. Privacy cannot be passed without it.
         If all its rows are in `real` too, as after `generate --save-holdout`, they are taken out of that.
@@ -116,6 +121,8 @@ def evaluate(
         Adds the train-on-synthetic score.
     kind, time, entity, roles, subject, rules, min_subjects, schema
         How to read the data, as for a generator's `fit`. A column with the role "drop" may be absent.
+    primary_keys, foreign_keys : optional
+        Of a database, as for `synthmark.inspect`.
     slow : bool
         Adds the t-SNE and LSTM scores.
     random_state : int or Generator
@@ -131,7 +138,16 @@ def evaluate(
     ValueError
         If a side is empty, has other columns than `real`, or holds values of another kind.
     """
-    frame, seed = as_frame(real, "real"), seed_from(random_state) % 2**31
+    seed = seed_from(random_state) % 2**31
+    if is_database(real):
+        if target is not None or slow:
+            raise ValueError("target and slow are for one table or series, and the data is a database")
+        keywords: dict[str, Any] = {"kind": kind, "time": time, "entity": entity, "roles": roles, "subject": subject}
+        keywords |= {"rules": rules, "min_subjects": min_subjects, "schema": schema}
+        keywords |= {"primary_keys": primary_keys, "foreign_keys": foreign_keys}
+        return Evaluation(evaluate_database(real, synthetic, holdout, evaluate, seed, name, **keywords))
+    require_no_keys(primary_keys, foreign_keys, schema)
+    frame = as_frame(real, "real")
     cells = sum(np.size(side) for side in (real, synthetic, holdout) if side is not None)
     require_memory(EVALUATE_BYTES * cells, f"scoring {cells:,} cells", "take a sample of the rows")
     if holdout is not None and (is_held := find_held_out(frame, as_frame(holdout, "holdout"))).any():

@@ -7,6 +7,8 @@ from typing import Any
 from synthmark.generators.registry import generator
 from synthmark.io.files import FilePath
 from synthmark.io.model_file import load_state
+from synthmark.schema.database.declaration import declares_a_database, read_database_declaration
+from synthmark.schema.database.schema import DatabaseSchema
 from synthmark.schema.declaration import read_declaration
 from synthmark.schema.schema import Schema
 
@@ -47,6 +49,8 @@ def load(path: FilePath, *, device: str = "auto") -> Any:
     if Path(path).suffix.lower() == ".json":
         return _load_result(Path(path))
     if Path(path).suffix.lower() == ".toml":
+        if declares_a_database(path):
+            return DatabaseSchema.from_declaration(read_database_declaration(path))
         return Schema.from_declaration(read_declaration(path))
     state = load_state(path)
     try:

@@ -114,6 +114,8 @@ class Result:
         kind = self.record["type"]
         # A study's page is found by its name, so that nothing here depends on the study.
         page = sections if kind in ("evaluation", "comparison") else study_page(kind)
+        if "database" in self.record:
+            page = import_module("synthmark.evaluation.databases.page")
         return render(self.record, page.sections(self.record), sections.verdicts(self.record))
 
 
