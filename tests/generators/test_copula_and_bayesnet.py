@@ -77,5 +77,5 @@ def test_timestamps_keep_their_hours_weekdays_and_order(name, rng):
         name, pd.DataFrame({"start": start, "end": start + pd.to_timedelta(rng.integers(5, 60, 1500), "min")})
     )
     assert fake["start"].dt.hour.between(9, 16).mean() > 0.99
-    assert (fake["start"].dt.weekday < 5).mean() > 0.99
+    assert (fake["start"].dt.day_of_week < 5).mean() > 0.99
     assert (fake["end"] - fake["start"]).dt.total_seconds().between(0, 3600).mean() > 0.99

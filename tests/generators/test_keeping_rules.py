@@ -42,7 +42,7 @@ def orders():
 
 def assert_sound(fake):
     np.testing.assert_allclose(fake.amount, fake.units * fake.price, atol=0.0051)
-    assert (fake.month == fake.day.dt.month).all() and (fake.day.dt.dayofweek < 5).all()
+    assert (fake.month == fake.day.dt.month).all() and (fake.day.dt.day_of_week < 5).all()
     assert pd.to_datetime(fake.opened.astype(str), format="%Y%m%d", errors="coerce").notna().all()
     assert (fake.fee.notna() == (fake.kind == "card")).all()
     assert (fake[["x", "y", "z"]].sum(axis=1) == 1).all()
@@ -55,7 +55,7 @@ def test_a_method_models_the_free_columns_and_no_distribution_bends(orders):
     assert_sound(fake)
     for name in ("units", "price", "amount", "month", "opened", "x", "z"):
         assert ks_2samp(fake[name].astype(float), orders[name].astype(float)).statistic < 0.04, name
-    assert fake.day.dt.dayofweek.value_counts(normalize=True).max() < 0.24
+    assert fake.day.dt.day_of_week.value_counts(normalize=True).max() < 0.24
     assert fake.amount.max() < orders.amount.nlargest(3).min()
     assert ((fake.paid - 1.2 * fake.amount).abs() > 0.011).mean() == pytest.approx(0.02, abs=0.005)
     assert_sound(model.sample(1))

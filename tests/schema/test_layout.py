@@ -69,6 +69,6 @@ def test_a_measure_is_never_the_key(rng):
 
 def test_a_weekday_is_no_entity():
     dates = pd.date_range("2030-01-01", periods=700)
-    riders = np.where(dates.dayofweek < 5, 20, 5) + np.random.default_rng(0).normal(size=700)
+    riders = np.where(dates.day_of_week < 5, 20, 5) + np.random.default_rng(0).normal(size=700)
     schema = sm.inspect(pd.DataFrame({"date": dates, "riders": riders, "weekday": dates.day_name()}))
     assert (schema.entity, [str(rule) for rule in schema.rules]) == ([], ["weekday(date) -> weekday"])

@@ -29,7 +29,7 @@ def calendar_part(part: str, wall: Floats) -> Floats:
     dates = _dates(wall)
     if part == "week":
         return dates.isocalendar().week.to_numpy(float, na_value=np.nan)
-    return np.asarray(getattr(dates, part), float)
+    return np.asarray(getattr(dates, "day_of_week" if part == "weekday" else part), float)
 
 
 def to_wall(seconds: Floats, zone: str | None) -> Floats:
