@@ -1,12 +1,16 @@
 """Rules are found, printed, parsed and refused."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import synthmark as sm
+from synthmark.runtime import deadline
 from synthmark.schema.inference import prepare_part
 from synthmark.schema.rules.grids import Grid
+from synthmark.schema.rules.search import regression
 
 N = 600
 
@@ -143,3 +147,30 @@ def test_a_table_lists_only_what_enough_rows_share_and_a_part_makes_its_own(rng)
     assert rule.table[:, 0].tolist() == list(range(100, 120))
     (refitted,) = prepare_part(schema, real[real.code < 110].reset_index(drop=True)).schema.rules
     assert refitted.table[:, 0].tolist() == list(range(100, 110))
+
+
+@pytest.fixture
+def regressions(monkeypatch):
+    """The regressions that the search has tried. Each takes a second by the deadlines' clock, and nothing else does."""
+    tried, find_terms = [], regression.find_terms
+    monkeypatch.setattr(regression, "find_terms", lambda *given: tried.append(1) or find_terms(*given))
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=lambda: len(tried)))
+    return tried
+
+
+def test_a_time_limit_cuts_the_costly_search_short_and_keeps_cheap_and_declared_rules(regressions):
+    rng = np.random.default_rng(0)
+    real = pd.DataFrame(rng.normal(size=(200, 1)) + rng.normal(0, 0.1, (200, 20))).round(3).add_prefix("c")
+    real["loan"] = 250 * rng.integers(1, 90, 200)
+
+    def fit(time_limit):
+        regressions.clear()
+        model = sm.generator("trees", time_limit=time_limit, rounds=1).fit(real, "table", rules=["c0 <= loan"])
+        return [str(rule) for rule in model.schema_.rules], len(regressions)
+
+    rules, tried = fit(None)
+    assert rules == ["c0 <= loan", "loan in steps of 250"]
+    assert tried >= 40
+    assert fit(1000) == (rules, tried)
+    assert fit(20) == (rules, 5)
+    assert fit(0) == (["c0 <= loan"], 0)

@@ -32,6 +32,7 @@ from synthmark.schema.rules.repair import repair, without_ends
 from synthmark.schema.schema import Dataset, Run, Schema, as_frame
 
 _NOT_SAVED = ("random_state", "device", "checkpoint")  # they belong to one run on one machine
+_PARTS_FOR_RULES = 2  # the search for rules ends when one of so many parts of a time limit has passed
 
 
 @dataclass(kw_only=True, eq=False)
@@ -43,7 +44,7 @@ class Generator:
     random_state : int or Generator, optional
         The same seed gives the same model and the same samples.
     time_limit : float, optional
-        In seconds, for the fit.
+        In seconds, for the fit. A short one also cuts short the search for rules.
     repair : bool
         False leaves the method's raw numbers, unrounded, out of range and against the rules or not.
 
@@ -161,6 +162,7 @@ class Generator:
         )
         if is_database(data):
             return self.fit_database(understood(kind=kind), deadline)
+        understood = partial(understood, deadline=deadline.share(_PARTS_FOR_RULES))
         return self.fit_dataset(self._of_suitable_kind(understood, kind), deadline)
 
     def fit_database(self, database: Database, deadline: Deadline | None = None) -> Self:

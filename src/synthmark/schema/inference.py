@@ -11,6 +11,7 @@ import pandas as pd
 from synthmark.io.files import FilePath
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
+from synthmark.runtime.deadline import Deadline
 from synthmark.schema import counters
 from synthmark.schema.clock import Clock
 from synthmark.schema.columns import Column, Role, describe, first_stand_in
@@ -40,10 +41,12 @@ def prepare(
     *,
     rules: Sequence[str] | None = None,
     schema: Schema | FilePath | None = None,
+    deadline: Deadline | None = None,
 ) -> Dataset:
     """Real data with its schema. The keywords are those of `inspect`, and they overrule `schema`.
 
-    The values are the true ones; `noise.release` gives those that a method may see.
+    The values are the true ones; `noise.release` gives those that a method may see. The search for rules ends at
+    the `deadline`.
     """
     asked = Declaration(kind, time, entity, subject, dict(roles or {}), _as_texts(rules), min_subjects)
     if schema is not None:
@@ -54,7 +57,7 @@ def prepare(
         asked = replace(asked, time=INDEX)
     decided = replace(_decide(frame, asked), container=_container(data), index_name=index_name)
     dataset = _learn(decided, frame)
-    dataset.schema.rules = settle_rules(dataset, frame, asked)
+    dataset.schema.rules = settle_rules(dataset, frame, asked, deadline)
     return dataset
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from synthmark.runtime.deadline import Deadline
 from synthmark.schema.declaration import Declaration
 from synthmark.schema.rules.parsing import NotReleasedError, parse
 from synthmark.schema.rules.rows import Rows
@@ -16,8 +17,8 @@ from synthmark.schema.schema import Dataset
 _STANDARD_ERRORS = 4  # by which other rows of the same source may pass a saved share of exceptions
 
 
-def settle_rules(data: Dataset, frame: pd.DataFrame, asked: Declaration) -> list[Rule]:
-    """The declared rules, and then those that are found.
+def settle_rules(data: Dataset, frame: pd.DataFrame, asked: Declaration, deadline: Deadline | None) -> list[Rule]:
+    """The declared rules, and then those that are found before the deadline.
 
     Raises
     ------
@@ -40,7 +41,7 @@ def settle_rules(data: Dataset, frame: pd.DataFrame, asked: Declaration) -> list
         return declared
     schema = data.schema
     return declared + find_rules(
-        data.rule_rows, data.sharing, schema.min_subjects, schema.time, schema.is_series, declared
+        data.rule_rows, data.sharing, schema.min_subjects, schema.time, schema.is_series, declared, deadline
     )
 
 

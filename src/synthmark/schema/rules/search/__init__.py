@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.threads import single_threaded_blas
 from synthmark.schema.keys.subjects import Subjects
 from synthmark.schema.rules.rows import Rows
@@ -16,28 +17,43 @@ from synthmark.schema.rules.search import bounds, conditionals, dates, dependenc
 from synthmark.schema.rules.search.evidence import Search
 
 _FEWEST_ROWS = 10
+_FINDERS = (
+    conditionals.find_flags,
+    dates.find_date_formulas,
+    formulas.find_formulas,
+    summaries.find_summaries,
+    dependencies.find_calendar_labels,
+    conditionals.find_thresholds,
+    dependencies.find_single_keys,
+    conditionals.find_causes,
+    dependencies.find_pairs_of_keys,
+    bounds.find_bounds,
+    grids.find_grids,
+)
+_PARTS_OF_TIME_LEFT = 2  # a finder may take one, so that a costly kind leaves time for the cheap ones after it
 
 
 def find_rules(
-    rows: Rows, subjects: Subjects, min_subjects: int, clock: Hashable, is_series: bool, declared: Sequence[Rule]
+    rows: Rows,
+    subjects: Subjects,
+    min_subjects: int,
+    clock: Hashable,
+    is_series: bool,
+    declared: Sequence[Rule],
+    deadline: Deadline | None = None,
 ) -> list[Rule]:
-    """The rules beside the declared ones."""
+    """The rules beside the declared ones, as far as the deadline allows. Each is checked in full."""
+    deadline = deadline or Deadline()
     if len(rows) < _FEWEST_ROWS:
         return []
     search = Search(rows, subjects, min_subjects, clock, is_series, declared)
     if not search.names:
         return []
     with single_threaded_blas(), np.errstate(all="ignore"):
-        grids.find_digits(search)
-        conditionals.find_flags(search)
-        dates.find_date_formulas(search)
-        formulas.find_formulas(search)
-        summaries.find_summaries(search)
-        dependencies.find_calendar_labels(search)
-        conditionals.find_thresholds(search)
-        dependencies.find_single_keys(search)
-        conditionals.find_causes(search)
-        dependencies.find_pairs_of_keys(search)
-        bounds.find_bounds(search)
-        grids.find_grids(search)
+        grids.find_digits(search)  # too cheap to leave out
+        for find in _FINDERS:
+            if deadline.expired:
+                break
+            search.deadline = deadline.share(_PARTS_OF_TIME_LEFT)
+            find(search)
     return search.rules[len(declared) :]

@@ -36,7 +36,7 @@ def find_bounds(search: Search) -> None:
     for names in (search.timestamps, [name for name in numbers if name in formatted]):
         _find_orders(search, names, is_time=True)
     for names in (amounts, spans):
-        for total, parts in _find_orders(search, names, is_time=False).items():
+        for total, parts in search.in_time(_find_orders(search, names, is_time=False).items()):
             _find_sum_below(search, total, parts)
     search.drop([edge for edge in edges if any(_follows(search, edge, other) for other in edges)])
 
@@ -89,12 +89,12 @@ def _find_orders(search: Search, names: list[Hashable], is_time: bool) -> dict[H
     lows, highs = np.fmin.reduce(x), np.fmax.reduce(x)
     ascending = np.argsort(np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(axis=0), 1), kind="stable")
     is_below, below = np.eye(len(names), dtype=bool), {}  # is_below[high, low]: known never to cross
-    for high in ascending:
+    for high in search.in_time(ascending):
         candidates = ascending[::-1][highs[ascending[::-1]] > lows[high]]
         for rows in (x[:_FIRST_LOOK], x):
             crossings = (rows[:, candidates] > rows[:, [high]]).sum(axis=0)
             candidates = candidates[(crossings <= 1 + 2 * _MOST_EXCEPTIONS * len(rows)) & (candidates != high)]
-        for low in candidates:
+        for low in search.in_time(candidates):
             if is_below[high, low] or not (order := _order(search, names[low], names[high], is_time)):
                 continue
             is_below[high, low] = True
@@ -170,7 +170,7 @@ def _find_edges(search: Search, names: list[Hashable]) -> None:
     """Sums and differences that pile up at one end, as age less years worked does at 18."""
     names = [name for name in names if search.rows.columns[name].decimals is not None][:_MOST_EDGE_COLUMNS]
     x = search.matrix(names)[: 6 * _FIRST_LOOK]
-    for j, name in enumerate(names[:-1]):
+    for j, name in search.in_time(enumerate(names[:-1])):
         for operator, sign in (("-", -1), ("+", 1)):
             values = np.round(x[:, [j]] + sign * x[:, j + 1 :], 9)
             for comparison, ends in ((">=", np.fmin.reduce(values)), ("<=", np.fmax.reduce(values))):

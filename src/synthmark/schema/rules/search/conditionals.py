@@ -30,7 +30,7 @@ def find_flags(search: Search) -> None:
     """Groups flags that are never set together, in the order of the columns."""
     flags = [name for name in search.amounts if search.is_free(name) and _is_flag(search, name)]
     is_set = {name: search.rows.numbers(name) == 1 for name in flags}
-    while len(flags) > 1:
+    while len(flags) > 1 and not search.deadline.expired:
         group, taken = flags[:1], is_set[flags[0]].copy()
         for name in flags[1:]:
             overlap = np.count_nonzero(taken & is_set[name])
@@ -77,7 +77,7 @@ def find_thresholds(search: Search) -> None:
     """Columns whose every value goes with one interval of a number."""
     numbers = [name for name in search.with_role("number") if len(search.distinct[name]) > 2]
     x = search.matrix(numbers)[:_FIRST_LOOK]
-    for target in search.names:
+    for target in search.in_time(search.names):
         count = len(search.distinct[target])
         if not search.is_free(target) or not 2 <= count <= _MOST_BANDS or not numbers:
             continue
@@ -206,7 +206,7 @@ def find_causes(search: Search) -> None:
     together = (indicators @ indicators.T).astype(float)
     owners = np.array([names.index(state.name) for state in states])
     kinds = ("missing", "zero", "level")
-    for i in sorted(range(len(states)), key=lambda i: (kinds.index(states[i].kind), -i)):
+    for i in search.in_time(sorted(range(len(states)), key=lambda i: (kinds.index(states[i].kind), -i))):
         if states[i].name != search.clock and 0 < together[i, i] < len(rows):
             _find_cause(search, states, owners, i, together[i], np.diagonal(together), len(rows))
 

@@ -28,16 +28,16 @@ def find_date_formulas(search: Search) -> None:
     matcher = _Matcher(search)
     # The clock goes first, and then the finest, since a timestamp settles its date and not the other way round.
     dates.sort(key=lambda date: (names_in(date) != [search.clock], -len(search.distinct[names_in(date)[0]])))
-    for date in dates[:_MOST_DATES]:
+    for date in search.in_time(dates[:_MOST_DATES]):
         _find_same_days(search, date, dates)
         matcher.match(list(_parts(date)))
-    for late, early in permutations(dates[:_MOST_DATES], 2):
+    for late, early in search.in_time(permutations(dates[:_MOST_DATES], 2)):
         spans = evaluate(call("-", late, early), search.probe)
         if np.count_nonzero(spans > 0) > np.count_nonzero(spans < 0):
             matcher.match(list(_spans(late, early)))
     if search.clock in search.with_role("number"):
         matcher.match(list(_parts_of_years(search)))
-    for end, start in permutations(times_of_day, 2):
+    for end, start in search.in_time(permutations(times_of_day, 2)):
         _find_minutes_between(search, matcher, end, start)
 
 

@@ -91,7 +91,7 @@ def find_calendar_labels(search: Search) -> None:
 def find_single_keys(search: Search) -> None:
     """Coarse keys go first, so that a town's country comes from its county, and is not listed for the town too."""
     twins, keys = _Twins(search), _keys(search)
-    for key in sorted(keys, key=lambda name: len(search.distinct[name])):
+    for key in search.in_time(sorted(keys, key=lambda name: len(search.distinct[name]))):
         values = [value for value in twins.settled(_key_values(search, key)) if value != key]
         for value in sorted(values, key=lambda name: -len(search.distinct[name])):
             if _is_new(search, key, value):
@@ -123,7 +123,7 @@ def find_pairs_of_keys(search: Search) -> None:
         return numbers, len(search.distinct[pair[0]]) * len(search.distinct[pair[1]])
 
     pairs = sorted(combinations(keys, 2), key=preference)
-    for first, second in pairs:
+    for first, second in search.in_time(pairs):
         combined = ranks[first] * len(search.probe) + ranks[second]
         otherwise = np.minimum(alone[first], alone[second])
         for value in twins.settled(combined, np.where(otherwise >= _LEAST_LEFT_OPEN, otherwise, 0)):

@@ -1,11 +1,14 @@
 """What all searches share: the rows, the rules so far, and the test that a rule does not hold by chance."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
+from typing import TypeVar
 
 import numpy as np
 
 from synthmark.kernels.checks import Floats
+from synthmark.runtime.deadline import Deadline
 from synthmark.schema.keys.subjects import Subjects
 from synthmark.schema.rules.arithmetic import Formula, OneOf
 from synthmark.schema.rules.conditionals import Conditional
@@ -23,6 +26,8 @@ EVIDENCE_PER_EXCEPTION = 20
 _SHUFFLES = 3
 _LAGS = (1, 4, 16)  # in steps; longer ones would make two slow columns cross by their trends alone
 _MOST_PER_CHANGE = 3  # the evidence of two columns changing at the very same step
+
+_Candidate = TypeVar("_Candidate")
 
 
 class Search:
@@ -42,6 +47,7 @@ class Search:
         self.names = [name for name in rows.encoded if rows.columns[name].varies]
         self.least_evidence = _LEAST_EVIDENCE + 2 * np.log(max(len(self.names), 1))
         self.rng = np.random.default_rng(0)
+        self.deadline = Deadline()  # for the kind of rule that is being sought
         self.rules: list[Rule] = []
         self.inputs: dict[Hashable, set[Hashable]] = {}  # of each column that a rule sets
         self.settled: dict[Hashable, Rule] = {}  # the columns of which a rule leaves nothing to chance
@@ -64,6 +70,10 @@ class Search:
         """Each column's encoded values, sorted, without the missing one."""
         values = {name: np.unique(self.rows.encoded[name]) for name in self.names}
         return {name: x[~np.isnan(x)] for name, x in values.items()}
+
+    def in_time(self, candidates: Iterable[_Candidate]) -> Iterator[_Candidate]:
+        """The candidates, until the deadline."""
+        return takewhile(lambda _: not self.deadline.expired, candidates)
 
     def with_role(self, role: str) -> list[Hashable]:
         return [name for name in self.names if self.rows.columns[name].role == role]

@@ -76,9 +76,9 @@ def _explained(search: Search, terms: Sequence[Expression], x: Floats, among: np
 def _find_sums(search: Search, amounts: list[Expression]) -> list[Formula]:
     """Returns the conversions of one column into another, each way round: either may yet turn out to be a product."""
     whole, conversions = _matrix(amounts, search.probe), list[Formula]()
-    for rows, columns, new in regression.complete_blocks(whole):
+    for rows, columns, new in search.in_time(regression.complete_blocks(whole)):
         x, terms = whole[rows][:, columns], [amounts[j] for j in columns]
-        for j, target in _explained(search, terms, x, new):
+        for j, target in search.in_time(_explained(search, terms, x, new)):
             is_open = search.is_free(target) and not any(target == other.names[0] for other in conversions)
             formulas = _sums(search, target, terms, x, x[:, j]) if is_open else []
             if formulas and len(formulas[0].names) == 2:
@@ -233,9 +233,9 @@ def _find_products(search: Search, conversions: list[Formula]) -> None:
         return
     whole = np.log(np.abs(_matrix(factors, search.probe)))
     whole[np.isinf(whole)] = np.nan
-    for rows, columns, new in regression.complete_blocks(whole):
+    for rows, columns, new in search.in_time(regression.complete_blocks(whole)):
         x, terms = whole[rows][:, columns], [factors[j] for j in columns]
-        for j, target in _explained(search, terms, x, new):
+        for j, target in search.in_time(_explained(search, terms, x, new)):
             y = x[:, j]
             usable = _usable(search, target, terms, x, y) if _is_open(search, target) else []
             partners = {name for formula in conversions if target in formula.names for name in formula.names}
@@ -336,7 +336,7 @@ def _find_logs(search: Search) -> None:
     x = search.matrix(names)
     ranks = regression.standardized(np.nan_to_num(rankdata(x, axis=0, nan_policy="omit")))
     likeness = np.abs(ranks.T @ ranks) - np.eye(len(names))
-    for j, target in enumerate(names):
+    for j, target in search.in_time(enumerate(names)):
         source = Name(names[likeness[j].argmax()])
         if likeness[j].max() < _MONOTONE:
             continue
@@ -355,9 +355,9 @@ def _find_sums_of_products(search: Search) -> None:
     """Such as units * price + shipping. The factors are sought among the columns that explain most of each."""
     names = search.amounts
     whole = search.matrix(names)
-    for rows, columns, new in regression.complete_blocks(whole):
+    for rows, columns, new in search.in_time(regression.complete_blocks(whole)):
         x, plain = whole[rows][:, columns], [Name(names[j]) for j in columns]
-        for j, target in _explained(search, plain, x, new):
+        for j, target in search.in_time(_explained(search, plain, x, new)):
             if not _is_open(search, target) or not (usable := _usable(search, target, plain, x, x[:, j])):
                 continue
             strongest = sorted(usable[i] for i in regression.forward_selection(x[:, usable], x[:, j], 0, _FACTORS))

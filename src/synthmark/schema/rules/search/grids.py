@@ -41,7 +41,7 @@ def find_digits(search: Search) -> None:
 
 def find_grids(search: Search) -> None:
     formatted = {rule.name for rule in search.rules if isinstance(rule, Digits)}
-    for name in search.with_role("number") + search.with_role("time"):
+    for name in search.in_time(search.with_role("number") + search.with_role("time")):
         if name == search.clock or name in formatted or len(search.distinct[name]) < _FEWEST_VALUES:
             continue
         if name in search.timestamps:

@@ -20,7 +20,7 @@ def find_summaries(search: Search) -> None:
     numbers = [name for name in search.with_role("number") if name not in search.settled]
     names = [name for name in numbers if len(search.distinct[name]) >= _FEWEST_VALUES]
     x = search.matrix(names)
-    for j, target in enumerate(names):
+    for j, target in search.in_time(enumerate(names)):
         for function, sign in (("max", 1), ("min", -1)):
             if not search.is_free(target):
                 continue
