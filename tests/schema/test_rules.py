@@ -174,3 +174,14 @@ def test_a_time_limit_cuts_the_costly_search_short_and_keeps_cheap_and_declared_
     assert fit(1000) == (rules, tried)
     assert fit(20) == (rules, 5)
     assert fit(0) == (["c0 <= loan"], 0)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_small_ratio_of_large_factors_is_never_the_computed_column(step):
+    rng = np.random.default_rng(0)
+    size, shape = rng.lognormal(3, 0.8, N), 1 + rng.gamma(2, 0.1, N)
+    real = pd.DataFrame({"shape": shape, "size": size, "long": size * shape**0.5, "short": size / shape**0.5})
+    rules = sm.inspect(real.iloc[:, ::step].map(lambda x: float(f"{x:.12g}"))).rules
+    computed = [rule.names[0] for rule in rules if " == " in str(rule)]
+    assert len(computed) == 2
+    assert "shape" not in computed

@@ -235,7 +235,7 @@ def _find_products(search: Search, conversions: list[Formula]) -> None:
     whole[np.isinf(whole)] = np.nan
     for rows, columns, new in search.in_time(regression.complete_blocks(whole)):
         x, terms = whole[rows][:, columns], [factors[j] for j in columns]
-        for j, target in search.in_time(_explained(search, terms, x, new)):
+        for j, target in search.in_time(_ratios_first(search, _explained(search, terms, x, new), x)):
             y = x[:, j]
             usable = _usable(search, target, terms, x, y) if _is_open(search, target) else []
             partners = {name for formula in conversions if target in formula.names for name in formula.names}
@@ -252,6 +252,19 @@ def _find_products(search: Search, conversions: list[Formula]) -> None:
                     continue
                 if accept_formula(search, best, best.names[0]):
                     _accept_conversions(search, [other for other in conversions if other.names[1] == best.names[0]])
+
+
+def _ratios_first(search: Search, targets: list[tuple[int, Hashable]], logs: Floats) -> list[tuple[int, Hashable]]:
+    """The hardly rounded targets go first, from the one that varies least.
+
+    Later, the large factors of such a ratio might all be computed or needed by other formulas, and only it be left.
+    """
+
+    def variation(target: tuple[int, Hashable]) -> float:
+        j, name = target
+        return float(np.std(logs[:, j])) if count_steps(search.rows.columns[name]) >= _HARDLY_ROUNDED else np.inf
+
+    return sorted(targets, key=variation)
 
 
 def _is_open(search: Search, name: Hashable) -> bool:
@@ -284,13 +297,25 @@ def _best_product(search: Search, factors: list[Expression], powers: Floats) -> 
         if np.abs(halves).sum() > _MOST_DEGREE:
             continue
         if formula := _product_formula(search, side.name, _product(others, halves)):
-            # Rounding the most finely divided column changes the others' relation least. Among columns that are
-            # hardly rounded, the one that varies most is computed, as in a sum.
-            fineness = min(count_steps(search.rows.columns[side.name]), _HARDLY_ROUNDED)
-            logs = np.log(np.abs(search.probe.numbers(side.name)))
-            size = round(float(abs(powers[j]) * np.std(logs[np.isfinite(logs)])), 2)
-            formulas.append((formula.exceptions, bool(formula.within), -fineness, -size, -j, formula))
+            formulas.append((_demerits(search, formula, abs(powers[j])), -j, formula))
     return min(formulas)[-1] if formulas else None
+
+
+def _demerits(search: Search, formula: Formula, power: float) -> tuple[float, ...]:
+    """Ranks the ways to solve one product, where the column that is solved for has this power. The least is best.
+
+    Rounding the most finely divided column changes the others' relation least. Among columns that are hardly rounded,
+    the one that varies most is computed, as in a sum: a small ratio of large factors would magnify their errors.
+    """
+    target = formula.names[0]
+    fineness = min(count_steps(search.rows.columns[target]), _HARDLY_ROUNDED)
+    # A conversion holds to its rounding in its own direction. With more factors, a lost last digit must not decide.
+    is_loose = bool(formula.within) and (fineness < _HARDLY_ROUNDED or len(formula.names) == 2)
+    # A column that repeats its values is on some grid, as the root of a count is, and a product would miss that.
+    is_coarse = len(search.distinct[target]) < _FINE * max(len(search.distinct[name]) for name in formula.names)
+    logs = np.log(np.abs(search.probe.numbers(target)))
+    size = round(float(power * np.std(logs[np.isfinite(logs)])), 2)
+    return formula.exceptions, is_loose, -fineness, is_coarse, -size, bool(formula.within)
 
 
 def _product(factors: list[Expression], powers: Floats) -> Expression:
