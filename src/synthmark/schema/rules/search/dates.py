@@ -18,6 +18,7 @@ _AGREEMENT = 0.95  # of the probe's rows, for a match to be checked on all
 YEARS = (1000, 3000)  # a numeric clock within these counts years
 _SLOWER_PARTS = ("year", "quarter", "month")  # which a few rows of a short series could match by chance
 _FIRST_LOOK = 200  # rows
+_AS_FINE = 0.99  # of another date's distinct values; chance repeats make such a difference
 
 
 def find_date_formulas(search: Search) -> None:
@@ -26,8 +27,7 @@ def find_date_formulas(search: Search) -> None:
     dates += [call("yyyymmdd", Name(name)) for name, format in digits.items() if format == "YYYYMMDD"]
     times_of_day = [name for name, format in digits.items() if format == "HHMM"][:_MOST_DATES]
     matcher = _Matcher(search)
-    # The clock goes first, and then the finest, since a timestamp settles its date and not the other way round.
-    dates.sort(key=lambda date: (names_in(date) != [search.clock], -len(search.distinct[names_in(date)[0]])))
+    dates = _finest_first(search, dates)
     for date in search.in_time(dates[:_MOST_DATES]):
         _find_same_days(search, date, dates)
         matcher.match(list(_parts(date)))
@@ -39,6 +39,21 @@ def find_date_formulas(search: Search) -> None:
         matcher.match(list(_parts_of_years(search)))
     for end, start in search.in_time(permutations(times_of_day, 2)):
         _find_minutes_between(search, matcher, end, start)
+
+
+def _finest_first(search: Search, dates: list[Expression]) -> list[Expression]:
+    """After the clock, since a timestamp settles its date and not the other way round.
+
+    Those that are about as fine keep their order, so that a year which suits both a start and an end is the start's.
+    """
+    counts = np.array([len(search.distinct[names_in(date)[0]]) for date in dates])
+
+    def rank(date: Expression) -> tuple[bool, int, float]:
+        name = names_in(date)[0]
+        finer = int(np.count_nonzero(_AS_FINE * counts > len(search.distinct[name])))
+        return name != search.clock, finer, unit_of(search.rows.columns[name]) if isinstance(date, Name) else np.inf
+
+    return sorted(dates, key=rank)
 
 
 def _parts(date: Expression) -> Iterator[Expression]:
