@@ -101,4 +101,5 @@ def test_a_saved_chain_draws_the_same_rows(rng, tmp_path):
     model.save(tmp_path / "m.synth")
     fake = model.sample(random_state=1)
     pd.testing.assert_frame_equal(sm.load(tmp_path / "m.synth").sample(random_state=1), fake)
-    assert np.log(fake["volume"] / fake["area"] / fake["depth"]).abs().median() < 0.08
+    # Over seeds this averages 0.08, and reaches 0.15. A volume drawn on its own would give 1.3.
+    assert np.log(fake["volume"] / fake["area"] / fake["depth"]).abs().median() < 0.2

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
+from scipy.stats import mannwhitneyu
 
 import synthmark as sm
 from bench.accuracy import trees as accuracy
@@ -255,3 +256,14 @@ def test_the_work_for_each_column_does_not_grow_with_the_width(rng, monkeypatch)
         sm.generator("trees", random_state=0, rounds=1, bins=2).fit(wide_series(rng, columns, 100), kind="series")
         per_column.append(len(reads) / columns)
     assert per_column[1] < 1.2 * per_column[0]
+
+
+def test_a_small_table_does_not_tell_who_was_in_it():
+    aucs = []
+    for seed in range(4):
+        labels = np.random.default_rng(seed).integers(0, 4, (600, 12))
+        real = pd.DataFrame(labels[:300]).astype("category")
+        fake = trees(real, kind="table").sample().to_numpy(int)
+        distances = (labels[:, None] != fake).sum(axis=2).min(axis=1)
+        aucs.append(mannwhitneyu(distances[300:], distances[:300]).statistic / 300**2)
+    assert np.mean(aucs) < 0.55

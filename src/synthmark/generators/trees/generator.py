@@ -30,7 +30,8 @@ from synthmark.schema.schema import Dataset, Run
 class Trees(Generator):
     """A split must gain `evidence` more deviance than chance would, and leave `min_rows` on each side.
 
-    Raising either keeps the model further from single rows, at some cost in fidelity.
+    Raising either keeps the model further from single rows, at some cost in fidelity. In a table of under 1,000
+    rows, a split needs more evidence than this.
     """
 
     name = "trees"

@@ -20,6 +20,9 @@ from synthmark.schema.schema import Schema
 from synthmark.schema.time_parts import TimeParts
 
 BATCH = 1 << 15
+# A split that fits noise tells of the few rows in its leaves, and in a small table those add up to who was in it.
+# So there a split needs more evidence: all of this up to the first size, falling to none at the second.
+_SMALL_TABLE_EVIDENCE, _SMALL_TABLE_ROWS = 6.5, (500, 1000)
 
 
 @dataclass
@@ -41,6 +44,8 @@ class TableModel:
         lookups = [lookup for lookup in whole_dependencies(schema.rules, columns) if not times.changes(lookup)]
         lookups += times.lookups
         parts = times.split(values) if times.anchors else values  # a split is a copy
+        extra = float(np.interp(len(values), _SMALL_TABLE_ROWS, (_SMALL_TABLE_EVIDENCE, 0)))
+        boosting = boosting._replace(evidence=boosting.evidence + extra)
         return cls(times, Chain.fit(parts, times.fields, boosting, rng, deadline, lookups=lookups))
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
