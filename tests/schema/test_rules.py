@@ -185,3 +185,12 @@ def test_a_small_ratio_of_large_factors_is_never_the_computed_column(step):
     computed = [rule.names[0] for rule in rules if " == " in str(rule)]
     assert len(computed) == 2
     assert "shape" not in computed
+
+
+def test_a_time_limit_bounds_the_search_in_a_database_too(regressions):
+    a, b = np.random.default_rng(0).lognormal(3, 0.6, (2, 200)).round(2)
+    real = {"sales": pd.DataFrame({"a": a, "b": b, "total": (a + b).round(2)})}
+    sm.generator("trees", time_limit=0).fit(real)
+    assert not regressions
+    sm.generator("trees", time_limit=1000).fit(real)
+    assert regressions

@@ -159,10 +159,10 @@ class Generator:
             schema=schema,
             primary_keys=primary_keys,
             foreign_keys=foreign_keys,
+            deadline=deadline.share(_PARTS_FOR_RULES),
         )
         if is_database(data):
             return self.fit_database(understood(kind=kind), deadline)
-        understood = partial(understood, deadline=deadline.share(_PARTS_FOR_RULES))
         return self.fit_dataset(self._of_suitable_kind(understood, kind), deadline)
 
     def fit_database(self, database: Database, deadline: Deadline | None = None) -> Self:

@@ -12,6 +12,7 @@ from synthmark.io.dtypes import dtype_name
 from synthmark.io.files import FilePath
 from synthmark.io.sqlite import FOREIGN_KEYS, PRIMARY_KEY
 from synthmark.kernels import checks
+from synthmark.runtime.deadline import Deadline
 from synthmark.schema.columns import describe
 from synthmark.schema.database.contents import Contents, find_reference_tables
 from synthmark.schema.database.declaration import DatabaseDeclaration, by_table, read_database_declaration
@@ -92,8 +93,12 @@ def prepare_database(
     schema: Any = None,
     primary_keys: Mapping[str, Any] | None = None,
     foreign_keys: Any = None,
+    deadline: Deadline | None = None,
 ) -> Database:
-    """Real tables with their schema. The keywords are those of `inspect`, and they overrule `schema`."""
+    """Real tables with their schema. The keywords are those of `inspect`, and they overrule `schema`.
+
+    The tables share the time until the `deadline` for their search for rules.
+    """
     if kind not in ("auto", "table", "database") or time is not None or entity:
         raise ValueError("kind, time and entity are for one table or series; a database's rows are tied by its keys")
     tables = as_tables(data)
@@ -119,7 +124,8 @@ def prepare_database(
     lineage = Lineage.find(tables, primary, foreign, order, reference, people, chief)
 
     database = Database(DatabaseSchema({}, list(tables), lineage.subject, least), tables, {}, lineage)
-    for name in order:
+    for position, name in enumerate(order):
+        share = deadline and deadline.share(len(order) - position)
         frame, said = tables[name], declared.get(name, Declaration())
         dtypes = {column: dtype_name(dtype) for column, dtype in frame.dtypes.items()}
         table = database.schema.tables[name] = TableSchema(name, len(frame), dtypes, primary[name], name in reference)
@@ -129,7 +135,7 @@ def prepare_database(
             if table.is_reference:
                 database.data[name] = _encode_reference(frame, said, contents[name], table)
             elif len(frame):
-                database.data[name] = _encode_table(table, database, said)
+                database.data[name] = _encode_table(table, database, said, share)
         if name in database.data:
             table.schema = database.data[name].schema
     return database
@@ -231,7 +237,7 @@ def _encode_reference(frame: pd.DataFrame, said: Declaration, contents: Contents
     return _prepared(frame, Declaration("table", subject=False, roles=roles, min_subjects=1, lists_all_rules=True))
 
 
-def _encode_table(table: TableSchema, database: Database, said: Declaration) -> Dataset:
+def _encode_table(table: TableSchema, database: Database, said: Declaration, deadline: Deadline | None) -> Dataset:
     """The table's own columns, with columns that stand for its subjects, its reference rows and its hierarchies."""
     lineage, frame = database.lineage, database.frames[table.name]
     filled = {column for link in table.links for column in [*link.key.columns, *(own for own, _ in link.copies)]}
@@ -262,7 +268,7 @@ def _encode_table(table: TableSchema, database: Database, said: Declaration) -> 
     own = pd.concat([own, pd.DataFrame(extras, index=own.index)], axis=1)
 
     said = replace(said, kind="table", roles=roles, min_subjects=database.schema.min_subjects)
-    data = _prepared(own, said)
+    data = _prepared(own, said, deadline)
     if lacking := [[key] for key in keys if [key] not in data.schema.subject_keys.main]:
         data.schema.subject_keys.main[:0] = lacking
         data = prepare_part(data.schema, own)
@@ -270,8 +276,8 @@ def _encode_table(table: TableSchema, database: Database, said: Declaration) -> 
     return data
 
 
-def _prepared(frame: pd.DataFrame, said: Declaration) -> Dataset:
-    return prepare(frame, schema=Schema.from_declaration(said))
+def _prepared(frame: pd.DataFrame, said: Declaration, deadline: Deadline | None = None) -> Dataset:
+    return prepare(frame, schema=Schema.from_declaration(said), deadline=deadline)
 
 
 def _key_roles(own: pd.DataFrame, table: TableSchema) -> dict[Hashable, Any]:
