@@ -172,7 +172,7 @@ def cluster(tmp_path_factory):
 
 def test_thousands_of_series_on_the_cluster(cluster):
     series = list(sm.kernels.simulate_arima(60, ar=[0.5], paths=2000, random_state=0))
-    series[1500] = [np.nan, 1.0]
+    series[1500] = [np.inf, 1.0]
     with pytest.warns(sm.kernels.SeriesWarning, match="series 1500"):
         spread, local = (sm.kernels.auto_arima(series, executor=e) for e in (cluster[0].get_executor(), None))
     assert [m.forecast(2).tolist() for m in filter(None, spread)] == [

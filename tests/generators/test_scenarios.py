@@ -58,7 +58,7 @@ def test_next_year_has_the_real_rate_and_rhythm(name):
     assert len(fake) == pytest.approx(2 * len(real), rel=0.01)
     assert fake["start"].is_monotonic_increasing
     assert set(fake["start"].dt.year) == set(range(2030, 2036))
-    for part in ("month", "weekday", "hour"):
+    for part in ("month", "day_of_week", "hour"):
         shares = [getattr(side["start"].dt, part).value_counts(normalize=True) for side in (real, fake)]
         assert shares[0].sub(shares[1], fill_value=0).abs().sum() / 2 < 0.03, part
     assert fake["year"].equals(fake["start"].dt.year)

@@ -69,7 +69,7 @@ def figures(rows):
     labels = [name for name in rows if name not in numbers and rows[name].nunique() <= MAX_LABELS]
     varying = pd.DataFrame(numbers)
     if labels:
-        varying = varying.join(pd.get_dummies(rows[labels].astype(str), dtype=float))
+        varying = varying.join(pd.get_dummies(rows[labels].astype(str).fillna("nan"), dtype=float))
     # A correlation with a rare label is mostly noise.
     varying = varying.loc[:, [name in numbers or 0.05 < varying[name].mean() < 0.95 for name in varying]]
     varying = varying.loc[:, varying.nunique() > 1]

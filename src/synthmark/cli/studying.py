@@ -95,4 +95,5 @@ def dispatch(
     show(Table(["Vehicle", "Fleet", "Needed", "Sent"], rows))
     say(str(response))
     if output:
-        write(calls.join(response.calls, rsuffix="_simulated"), output)
+        served = calls.merge(response.calls, how="left", left_index=True, right_index=True, suffixes=("", "_simulated"))
+        write(served, output)

@@ -126,3 +126,9 @@ def parents_first(tables: Iterable[str], keys: Sequence[ForeignKey]) -> list[str
             f"the tables {cycle} refer to each other in a cycle, so none can be drawn first; "
             "leave one of those keys out of foreign_keys (or the schema file), and drop its column"
         ) from None
+
+
+def nullable(values: pd.Series) -> pd.Series:
+    """The same values in a dtype that can hold a gap, so that whole numbers do not become floats."""
+    converted = values.convert_dtypes()
+    return values if isinstance(converted.dtype, pd.StringDtype) else converted

@@ -4,7 +4,7 @@ import numpy as np
 
 from synthmark.schema import splits
 from synthmark.schema.database.inference import Database
-from synthmark.schema.database.keys import Tables
+from synthmark.schema.database.keys import Tables, nullable
 
 
 def split_by_subject(database: Database, share: float, rng: np.random.Generator) -> tuple[Tables, Tables]:
@@ -43,7 +43,7 @@ def parted(database: Database, is_held: np.ndarray, rng: np.random.Generator) ->
                 rows = lineage.rows_of(link.key)
                 is_cut = (rows >= 0) & ~marks[number][np.maximum(rows, 0)]
                 for column in set(link.key.columns) - set(link.key.key):
-                    frame[column] = frame[column].convert_dtypes(convert_string=False).mask(is_cut)
+                    frame[column] = nullable(frame[column]).mask(is_cut)
             tables[name] = frame[marks[number]].reset_index(drop=True)
         return tables
 

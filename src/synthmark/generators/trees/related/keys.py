@@ -9,7 +9,7 @@ import pandas as pd
 from synthmark.generators.trees.related.matching import match
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import STAND_IN_PREFIX
-from synthmark.schema.database.keys import NULL, find_rows
+from synthmark.schema.database.keys import NULL, find_rows, nullable
 from synthmark.schema.database.schema import Link, TableSchema
 from synthmark.schema.keys.fresh_keys import KEY_RANGE
 from synthmark.schema.keys.groups import Sizes
@@ -59,7 +59,7 @@ def _fill(
     is_orphan = ~is_linked & (rng.random(len(rows)) < link.orphans)
     donors = np.where(is_orphan, rng.integers(len(parent), size=len(rows)), rows) if len(parent) else rows
     for own, theirs in [*free, *link.copies]:
-        values = parent[theirs] if (donors >= 0).all() else parent[theirs].convert_dtypes(convert_string=False)
+        values = parent[theirs] if (donors >= 0).all() else nullable(parent[theirs])
         frame[own] = values.array.take(donors, allow_fill=True)
     if free and is_orphan.any():
         own, theirs = free[-1]
@@ -140,7 +140,7 @@ def _with_fresh_values(values: pd.Series, where: np.ndarray, taken: pd.Series, r
         fresh = [f"{STAND_IN_PREFIX}{number}" for number in rng.integers(KEY_RANGE) + steps]
     changed = values.to_numpy(object, copy=True)
     changed[where] = fresh
-    return pd.Series(changed, values.index).convert_dtypes(convert_string=False)
+    return nullable(pd.Series(changed, values.index))
 
 
 def _in_dtype(values: pd.Series, dtype: str, table: TableSchema, name: Hashable) -> pd.Series:
