@@ -40,7 +40,7 @@ def test_the_report_needs_only_the_json(board, tmp_path):
     page = board.save(tmp_path).read_text()
     comparison.Leaderboard(json.loads((tmp_path / "results.json").read_text())).to_html(tmp_path / "again.html")
     assert (tmp_path / "again.html").read_text() == page
-    assert page.index("is the best method") < page.index("Leaderboard") < page.index("side by side")
+    assert page.index("is the best method") < page.index("Leaderboard") < page.index("Quality against time")
     assert "://" not in page
     assert page.count("src=") == page.count('src="data:') >= 5
 

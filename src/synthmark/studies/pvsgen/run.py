@@ -218,11 +218,7 @@ def _by_length(kinds: Sequence[Sensor], protocol: Protocol, seed: int, rng: np.r
         rows = _try(f"pvsgen by length, {label}", _raw("pvsgen", **options), slices, seed)
         means = rows.groupby(rows["draw"].map(len).rename("length"))[["por", "por_centred"]].mean()
         trend = means.rolling(max(len(means) // _TREND_PARTS, 1), center=True, min_periods=1).mean()
-        curves[label] = (
-            means.merge(trend, how="left", left_index=True, right_index=True, suffixes=("", "_trend"))
-            .reset_index()
-            .to_dict("list")
-        )
+        curves[label] = means.join(trend.add_suffix("_trend")).reset_index().to_dict("list")
     return curves
 
 
