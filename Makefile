@@ -16,10 +16,11 @@ demo: $(VENV)/.core
 	$(BIN)/synthmark compare --kind table --time-limit 0.5 -o synthmark-report/table
 	$(BIN)/synthmark compare --kind series --time-limit 0.5 -o synthmark-report/series
 
-# The kernels run again on the narrower instruction sets.
+# The kernels that have vector code run again on the narrower instruction sets.
+VECTOR_TESTS := $(patsubst %,tests/kernels/test_%.py,arima arima_regression binseg pairwise pelt simulation spectral stress)
 test: $(VENV)/.dev $(PEERS)/.statsforecast
-	SYNTHMARK_SIMD=baseline $(PYTEST) tests/kernels -k "$(NARROW)"
-	SYNTHMARK_SIMD=avx2 $(PYTEST) tests/kernels -k "$(NARROW)"
+	SYNTHMARK_SIMD=baseline $(PYTEST) $(VECTOR_TESTS) -k "$(NARROW)"
+	if grep -qs avx512f /proc/cpuinfo; then SYNTHMARK_SIMD=avx2 $(PYTEST) $(VECTOR_TESTS) -k "$(NARROW)"; fi
 	$(PYTEST) -k "not statsforecast"
 	$(PEERS)/bin/python -m pytest -q -k statsforecast
 
