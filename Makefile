@@ -10,7 +10,7 @@ NARROW := not statsforecast and not ctrl_c
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 SOURCES := pyproject.toml setup.py $(wildcard ext/*)
 
-.PHONY: demo test test-oldest lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
+.PHONY: demo test test-slow test-oldest lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
 
 demo: $(VENV)/.core
 	$(BIN)/synthmark compare --kind table --time-limit 0.5 -o synthmark-report/table
@@ -21,8 +21,11 @@ VECTOR_TESTS := $(patsubst %,tests/kernels/test_%.py,arima arima_regression bins
 test: $(VENV)/.dev $(PEERS)/.statsforecast
 	SYNTHMARK_SIMD=baseline $(PYTEST) $(VECTOR_TESTS) -k "$(NARROW)"
 	if grep -qs avx512f /proc/cpuinfo; then SYNTHMARK_SIMD=avx2 $(PYTEST) $(VECTOR_TESTS) -k "$(NARROW)"; fi
-	$(PYTEST) -k "not statsforecast"
+	$(PYTEST) -k "not statsforecast" -m "not slow"
 	$(PEERS)/bin/python -m pytest -q -k statsforecast
+
+test-slow: $(VENV)/.dev
+	$(PYTEST) -m slow
 
 # ONLY=test_files narrows it.
 test-oldest:

@@ -40,6 +40,7 @@ def test_scenarios_and_a_request_that_is_refused_before_training(call):
     )
 
 
+@pytest.mark.slow
 def test_compare_without_a_file_names_its_data(call, tmp_path):
     result = call("compare --methods arima --repeats 1 -o out")
     assert result.exit_code == 0

@@ -74,6 +74,7 @@ def test_every_kind_of_failure_is_one_row(rng):
     assert {row["name"]: row["reason"] for row in hung.record["methods"]}["hangs"] == "stopped after 0.3 s"
 
 
+@pytest.mark.slow
 def test_a_package_registers_a_method(tmp_path):
     (tmp_path / "theirs.py").write_text("from sklearn.neighbors import KernelDensity as Density")
     (info := tmp_path / "theirs-1.dist-info").mkdir()
@@ -87,6 +88,7 @@ def test_a_package_registers_a_method(tmp_path):
     assert "No module named 'absent'" in rows["broken"]["reason"]
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes_and_changed_data_does_not(tmp_path):
     command = [
         sys.executable,
@@ -180,6 +182,7 @@ def test_thousands_of_series_on_the_cluster(cluster):
     ]
 
 
+@pytest.mark.slow
 def test_several_files_on_the_cluster(cluster, tmp_path, monkeypatch, set_threads):
     monkeypatch.chdir(tmp_path)
     set_threads(1)
@@ -190,6 +193,7 @@ def test_several_files_on_the_cluster(cluster, tmp_path, monkeypatch, set_thread
     assert [json.loads(path.read_text())["best"] for path in tmp_path.glob("out/t?/results.json")] == ["trees"] * 2
 
 
+@pytest.mark.slow
 def test_killing_a_worker_loses_nothing(cluster, set_threads):
     set_threads(1)
     (client, workers), real = cluster, samples.table()

@@ -33,6 +33,7 @@ def small(name, **options):
         ("tabddpm", {"epochs": 25, "timesteps": 50}),
     ],
 )
+@pytest.mark.slow
 def test_links_between_columns_are_learned(name, options, rng):
     kind = rng.choice(["low", "high"], 2000, p=[0.7, 0.3])
     real = pd.DataFrame({"x": np.where(kind == "high", 10, 0) + rng.normal(size=2000), "kind": kind})

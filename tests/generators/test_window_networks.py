@@ -35,6 +35,7 @@ def test_steps_at_joins_are_like_steps_elsewhere(features, rng):
 
 
 @both
+@pytest.mark.slow
 def test_a_cycle_is_learned_and_goes_on_without_jumps(name, rng):
     t = np.arange(1500) / 8
     real = np.column_stack([np.sin(t), 50 + 10 * np.cos(t)]) + rng.normal(0, 0.02, (1500, 2))

@@ -96,6 +96,7 @@ def test_maps_and_the_battery_papers_scores(rng):
     assert m.map_silhouette(*m.tsne_map(real, fake + 20)) > 0.7 > 0.1 > m.map_silhouette(*m.tsne_map(real, fake - 3))
 
 
+@pytest.mark.slow
 def test_the_recurrent_scores_see_plain_faults(rng):
     def windows():
         x = rng.random((300, 9, 4))

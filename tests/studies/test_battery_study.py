@@ -1,8 +1,11 @@
+import pytest
+
 from synthmark.studies.battery import run as battery
 from synthmark.studies.battery.data import discharges
 from tests.studies.terminal import assert_reads_well_at_80_columns
 
 
+@pytest.mark.slow
 def test_the_battery_study(tmp_path):
     result = battery.reproduce(protocol=battery.Protocol((1, 3), 1, 2, 60))
     cell = result.record["cells"]["A"]

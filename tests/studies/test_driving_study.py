@@ -6,6 +6,7 @@ from synthmark.studies.driving.risk import RiskLevels
 from tests.studies.terminal import assert_reads_well_at_80_columns
 
 
+@pytest.mark.slow
 def test_the_driving_study(tmp_path, monkeypatch):
     monkeypatch.setattr(driving, "CONTROLS", ("shuffle",))
     result = driving.reproduce(protocol=driving.Protocol((2, 5), 1, 5, 30, {"hidden": 4, "layers": 1}))

@@ -7,6 +7,7 @@ from synthmark.studies.firefighters.data import service
 from tests.studies.terminal import assert_reads_well_at_80_columns
 
 
+@pytest.mark.slow
 def test_the_study_on_simulated_calls(tmp_path, monkeypatch):
     monkeypatch.setattr(firefighters, "METHODS", ("bootstrap", "independent", "tvae", "trees"))
     result = firefighters.reproduce(epochs={"tvae": 2})
