@@ -9,12 +9,13 @@ from .common import VERSION, error, log, table
 # Fixed step counts: a time limit would make the work depend on the machine.
 OPTIONS = {"lstm": {"epochs": 8}} | {name: {"epochs": 15} for name in ("tvae", "gan", "ctgan", "tinydiff", "tabddpm")}
 OPTIONS |= {name: {"iterations": 150, "layers": 2} for name in ("timegan", "rtsgan")}
+INPUTS = {"table": table, "series": log}
 
 
 @cache
 def sides(case):
     """Real data, and a holdout."""
-    return [{"table": table, "series": log}[case.split(", ")[1]](3000, seed) for seed in (0, 1)]
+    return [INPUTS[case.split(", ")[1]](3000, seed) for seed in (0, 1)]
 
 
 def fit(case):
@@ -30,7 +31,7 @@ class Methods:
     timeout = 240
     repeat = (3, 10, 5.0)
     # Only our own models. `is_outside` would fail on the older commits that these benchmarks also run on.
-    params = [[f"{m.name}, {kind}" for m in sm.methods() if ".outside." not in m.home for kind in m.kinds]]
+    params = [[f"{m.name}, {k}" for m in sm.methods() if ".outside." not in m.home for k in m.kinds if k in INPUTS]]
 
     def setup(self, case):
         self.model = fitted(case)
