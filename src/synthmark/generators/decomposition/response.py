@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.signal import lfilter
+import pandas as pd
 
 from synthmark.io.model_file import stored
 from synthmark.kernels.checks import Floats
@@ -104,4 +104,5 @@ def choose_responses(
 def _moving_average(x: Floats, steps: int) -> Floats:
     """Exponential, and begun at the mean of the first steps."""
     kept = 1 - 1 / steps
-    return lfilter([1 - kept], [1, -kept], x, zi=[kept * x[:steps].mean()])[0]
+    started = pd.Series(np.r_[x[:steps].mean(), x])
+    return started.ewm(alpha=1 - kept, adjust=False).mean().to_numpy(copy=True)[1:]

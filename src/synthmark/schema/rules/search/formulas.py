@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from synthmark.kernels.checks import Floats
 from synthmark.schema.rules.arithmetic import Bound, Formula, count_steps, float_error
@@ -359,7 +359,7 @@ def _find_logs(search: Search) -> None:
     if len(names) < 2:
         return
     x = search.matrix(names)
-    ranks = regression.standardized(np.nan_to_num(rankdata(x, axis=0, nan_policy="omit")))
+    ranks = regression.standardized(np.nan_to_num(pd.DataFrame(x).rank().to_numpy()))
     likeness = np.abs(ranks.T @ ranks) - np.eye(len(names))
     for j, target in search.in_time(enumerate(names)):
         source = Name(names[likeness[j].argmax()])
