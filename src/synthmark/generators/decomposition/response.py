@@ -103,6 +103,5 @@ def choose_responses(
 
 def _moving_average(x: Floats, steps: int) -> Floats:
     """Exponential, and begun at the mean of the first steps."""
-    kept = 1 - 1 / steps
     started = pd.Series(np.r_[x[:steps].mean(), x])
-    return started.ewm(alpha=1 - kept, adjust=False).mean().to_numpy(copy=True)[1:]
+    return started.ewm(alpha=1 / steps, adjust=False).mean().to_numpy(copy=True)[1:]
