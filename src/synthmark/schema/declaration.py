@@ -73,6 +73,13 @@ def write_declaration(declaration: Declaration, path: FilePath, notes: Mapping[H
         item = tomlkit.item(role)
         roles.add(str(name), item.comment(notes[name]) if notes.get(name) else item)
     document.add("roles", roles)
+    write_toml(document, path)
+
+
+def write_toml(document: tomlkit.TOMLDocument, path: FilePath) -> None:
+    """Writes a schema of either kind, under a name by which `synthmark.load` knows it."""
+    if Path(path).suffix.lower() != ".toml":
+        raise ValueError(f"a schema is saved under a name that ends in .toml; got {path}")
     write_text(tomlkit.dumps(document), path)
 
 

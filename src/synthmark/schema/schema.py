@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -141,8 +140,6 @@ class Schema:
         ValueError
             If the name has another ending.
         """
-        if Path(path).suffix.lower() != ".toml":
-            raise ValueError(f"a schema is saved under a name that ends in .toml; got {path}")
         write_declaration(self.declaration(), path, {c.name: summary.describe_column(c) for c in self.columns})
 
     @classmethod

@@ -8,9 +8,9 @@ from typing import Any
 
 import tomlkit
 
-from synthmark.io.files import FilePath, write_text
+from synthmark.io.files import FilePath
 from synthmark.schema.database.keys import find_table
-from synthmark.schema.declaration import Declaration
+from synthmark.schema.declaration import Declaration, write_toml
 
 _HEADING = "A synthmark schema of a database. Change what is wrong; whatever you delete is inferred again."
 _TOP_TYPES = {"subject": str, "min_subjects": int, "tables": dict}
@@ -104,7 +104,7 @@ def write_database_declaration(declared: DatabaseDeclaration, path: FilePath) ->
         section.add("roles", {str(column): role for column, role in table.roles.items()})
         sections.add(name, section)
     document.add("tables", sections)
-    write_text(tomlkit.dumps(document), path)
+    write_toml(document, path)
 
 
 def declares_a_database(path: FilePath) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from synthmark.io.files import FilePath
@@ -185,8 +184,6 @@ class DatabaseSchema:
         ValueError
             If the name has another ending.
         """
-        if Path(path).suffix.lower() != ".toml":
-            raise ValueError(f"a schema is saved under a name that ends in .toml; got {path}")
         write_database_declaration(self.declaration(), path)
 
     def __repr__(self) -> str:
