@@ -34,8 +34,6 @@ TUNED_ON = {
     "field/cafe_spending.parquet": (Aim("spend", time="month", trending=True), 12),
     "field/sp500.parquet": (Aim("close", time="date", clustering=True), 60),
     "appliances_energy.parquet": (Aim("T2", time="date", cycle=144), 144),
-}
-HELD_BACK = {
     "adult.parquet": (Aim("age", "marital-status"), None),
     "field/ames.parquet": (Aim("Sale_Price", "House_Style"), None),
     "field/loans.parquet": (Aim("loan_amount", "grade"), None),
@@ -46,13 +44,25 @@ HELD_BACK = {
     "eurusd_hourly.csv": (Aim("Close", time="column_1"), 120),
     "occupancy.parquet": (Aim("CO2", time="date"), 120),
 }
+HELD_BACK = {
+    "field/cells.parquet": (Aim("avg_inten_ch_1", "class"), None),
+    "field/caravan.parquet": (Aim("MOPLLAAG", "MOSHOOFD"), None),
+    "field/flights.parquet": (Aim("air_time", "origin"), None),
+    "fire_toronto.parquet": (Aim("Number_of_responding_personnel", "Initial_CAD_Event_Type"), None),
+    "dispatch_montgomery.parquet": (Aim("lat", "twp"), None),
+    "ozone_eighthr.parquet": (Aim("T_PK"), None),
+    "field/texas_housing.parquet": (Aim("median", None, "city", None, "date"), None),
+    "water_quality_gecco2018.parquet": (Aim("Fm", time="Time"), 120),
+    "as_saved/brent_spot.csv": (Aim("Series ID: PET.RBRTE.D Dollars per Barrel", time="Day", clustering=True), 60),
+}
 
 
 def read(path, aim, stretch):
     frame = sm.read(path)
     if stretch:
         others = [name for name in frame if name not in (aim.time, aim.number)]
-        return frame[[aim.time, aim.number, *others[: COLUMNS_OF_A_SERIES - 1]]]
+        in_order = frame.sort_values(aim.time, ignore_index=True)
+        return in_order[[aim.time, aim.number, *others[: COLUMNS_OF_A_SERIES - 1]]]
     if "abalone" in path.name:  # a formula to break
         return frame.assign(total=(frame["Rings"] * frame["Height"] * 1000).round(2))
     return frame

@@ -167,3 +167,20 @@ def test_a_trend_and_calendar_means_are_no_replay_though_holidays_leave_holes():
     real = hourly(load=means + 0.3 * noise(0))[is_open]
     for fake, status in ((hourly(load=means)[is_open], "passed"), (real.assign(load=real["load"] + 2), "failed")):
         assert sm.evaluate(real, fake).privacy_checks["status"]["replayed changes"] == status
+
+
+def test_one_stray_row_in_a_constant_column_may_be_chance():
+    real = orders(0).assign(refunds=0)
+    for strays, codes in ((1, []), (40, ["constant"])):
+        fresh = orders(1).assign(refunds=lambda frame, strays=strays: 1 * (frame.index < strays))
+        assert [finding.code for finding in judge_quality(evidence_for(lambda _: real)(fresh)).findings] == codes
+
+
+def test_another_level_on_other_dates_neither_fails_nor_passes():
+    real, fresh = (hourly(level=noise(seed, 0.0)) for seed in range(2))
+    higher = fresh.assign(level=fresh["level"] + 1)
+    later = higher.assign(when=higher["when"] + pd.Timedelta(days=700))
+    same_dates, other_dates = (judge_quality(evidence_for(lambda _: real)(fake)) for fake in (higher, later))
+    assert "shape" in [finding.code for finding in same_dates.findings]
+    assert other_dates.status == "not assessed"
+    assert "'level'" in other_dates.doubt

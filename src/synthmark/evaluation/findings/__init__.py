@@ -32,6 +32,9 @@ CHECKS = [
     texture.memory,
     texture.forecasts,
 ]
+# These findings are about what happened, not how the series moves. A weekend or a later year has them too, so on
+# other dates they can neither fail the data nor let it pass.
+_OF_THE_DATES = ("shape", "memory", "constant")
 
 
 class QualityVerdict(NamedTuple):
@@ -53,4 +56,8 @@ def judge_quality(evidence: Evidence) -> QualityVerdict:
     if evidence.featurizer.features:
         findings = [finding for check in CHECKS for finding in check(evidence)]
     detected, doubt = judge_detector(evidence)
-    return QualityVerdict([*findings, *detected, *rules.changed_constants(evidence)], doubt)
+    findings += [*detected, *rules.changed_constants(evidence)]
+    if evidence.on_other_dates and (unsure := [f for f in findings if f.code in _OF_THE_DATES]):
+        findings = [finding for finding in findings if finding not in unsure]
+        doubt = f"{unsure[0].text} That may only be since it covers other dates."
+    return QualityVerdict(findings, doubt)

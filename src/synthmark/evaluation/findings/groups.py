@@ -35,9 +35,16 @@ def entities(evidence: Evidence) -> Iterator[Finding]:
     if min(len(side.lengths) for side in evidence.sides) < _FEWEST_ENTITIES or evidence.on_other_dates:
         return
     real, fake = (summarise_entities(featurizer, side) for side in evidence.sides)
-    bar = min(_distance_bar(len(real), len(fake), real.shape[1]), _NO_OVERLAP)
-    distances = {name: kolmogorov_smirnov(real[name], fake[name]) for name in real}
-    differs = sorted((name for name in real if distances[name] > bar), key=distances.__getitem__, reverse=True)
+    distances = {}
+    for name in real:
+        # Some entities may lack a column throughout, and chance depends on how many have it.
+        counts = real[name].count(), fake[name].count()
+        if min(counts) < _FEWEST_ENTITIES:
+            continue
+        distance = kolmogorov_smirnov(real[name], fake[name])
+        if distance > min(_distance_bar(*counts, real.shape[1]), _NO_OVERLAP):
+            distances[name] = distance
+    differs = sorted(distances, key=distances.__getitem__, reverse=True)
     typical, got, key = real[LENGTH].median(), fake[LENGTH].median(), _named(featurizer.schema.entity)
     if LENGTH in differs and got < TRUNCATED_SHARE * typical:
         text = f"Its curves are truncated: a typical entity of {key} has {got:,.0f} rows (real data: {typical:,.0f})."

@@ -18,7 +18,8 @@ BREACH_FACTOR, BREACH_TOLERANCE = 2.0, 0.002
 MANY_BREACHES = 0.1
 # A range or a list of labels is kept by the rows that it came from. Fresh ones break it as if so many of those did.
 _UNSEEN_BREACHES = 2
-# A column counts as constant if too few subjects deviate. Fresh real data may have this many times their rows.
+# A column counts as constant if too few subjects deviate. Fresh real data may have this many times their rows, or
+# this many rows where none deviated, since a sample easily misses what is so rare.
 _RARE_VALUES = 6
 
 
@@ -55,10 +56,14 @@ def _passed_limits(evidence: Evidence) -> Iterator[tuple[float, str]]:
 
 
 def _units_among(evidence: Evidence, side: FeatureMatrix, rows: np.ndarray | None) -> int:
-    """The independent cases among some rows, or all: subjects in a table, and spells of neighbours in a series."""
-    if evidence.featurizer.is_series:
-        return len(side) if rows is None else int(np.count_nonzero(np.diff(rows.astype(np.int8), prepend=0) == 1))
-    return len(pd.unique(side.subjects if rows is None else side.subjects[rows]))
+    """The independent cases among some rows, or all: subjects in a table, and windows in a series."""
+    featurizer = evidence.featurizer
+    units = np.arange(len(side)) // featurizer.window if featurizer.is_series else side.subjects
+    count = len(pd.unique(units if rows is None else units[rows]))
+    if rows is None or not featurizer.is_series:
+        return count
+    spells = np.count_nonzero(np.diff(rows.astype(np.int8), prepend=0) == 1)
+    return min(count, spells)  # one spell is one case, however many windows it lasts
 
 
 def changed_constants(evidence: Evidence) -> Iterator[Finding]:
@@ -69,7 +74,7 @@ def changed_constants(evidence: Evidence) -> Iterator[Finding]:
     changed = [
         repr(column.name)
         for column in constants
-        if _deviations(column, synthetic[column.name]) > allowance * _deviations(column, real[column.name])
+        if _deviations(column, synthetic[column.name]) > allowance * max(_deviations(column, real[column.name]), 1)
     ]
     if changed:
         text = f"Columns that are constant or empty in the real data have changed: {', '.join(changed)}."
