@@ -8,7 +8,7 @@ import synthmark as sm
 from synthmark.generators.trees.chain import Chain
 from synthmark.generators.trees.dependence import column_order, mutual_information
 from synthmark.generators.trees.dichotomies import BoostingParameters, NestedDichotomies
-from synthmark.generators.trees.splines import Factor, Shape, Spline
+from synthmark.generators.trees.splines import Design, Factor, Shape
 from synthmark.kernels.sampling import systematic_counts
 from synthmark.runtime.deadline import Deadline
 from synthmark.schema.time_parts import Field
@@ -52,7 +52,7 @@ def test_categories_go_first_but_after_known_columns_and_their_keys():
 def test_a_line_is_weighted_least_squares_on_the_inputs_that_matter(rng, unit):
     x, weights = rng.normal(size=(20, 500)), rng.uniform(0.5, 2, 500)
     y = 3 + 2 * x[7] - x[12] + rng.normal(0, 0.3, 500)
-    line = Spline.fit_line(linear(20), (x * unit).__getitem__, y * unit, weights)
+    line = Design(linear(20), (x * unit).__getitem__, 500, np.float64).line(y * unit, weights)
     chosen = line.terms[:, 0, 1].astype(int)
     design = np.column_stack([x[chosen].T, np.ones(500)]) * np.sqrt(weights)[:, None]
     assert chosen.tolist() == [7, 12]
@@ -66,7 +66,8 @@ def test_a_spline_finds_a_bend_and_a_product(rng):
         return x[0] + 2 * np.maximum(x[0], 0) + x[1] + x[2] + x[1] * x[2]
 
     x, new = rng.normal(size=(2, 8, 1000))
-    spline = Spline.fit(linear(8), x.__getitem__, truth(x) + rng.normal(0, 0.1, 1000), np.ones(1000))
+    design = Design(linear(8), x.__getitem__, 1000, np.float32)
+    spline = design.spline(truth(x) + rng.normal(0, 0.1, 1000), np.ones(1000))
     assert np.median(np.abs(spline.predict(new.__getitem__, 1000) - truth(new))) < 0.03
 
 

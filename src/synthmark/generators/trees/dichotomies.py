@@ -122,7 +122,7 @@ class NestedDichotomies:
             )
             yes = (picked >= cut).view(np.uint8)
             settings = boosting.rate, boosting.evidence, boosting.min_rows, boosting.rounds
-            trees = fit_dichotomy(codes[order[picked]], yes, starts, kinds, biases[i], *settings)
+            trees = fit_dichotomy(codes[order[picked]], yes, starts, kinds, np.full(len(yes), biases[i]), *settings)
             if min(cut - low, high - cut) >= _ROWS_FOR_LIMITS:
                 scores = biases[i] + logits(trees, codes, order[picked])
                 limits[i] = scores[yes == 1].min() - _MARGIN, scores[yes == 0].max() + _MARGIN

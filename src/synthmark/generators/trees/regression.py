@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synthmark.generators.marginal import Marginal
-from synthmark.generators.trees.splines import Factor, Inputs, Shape, Spline
+from synthmark.generators.trees.splines import Design, Factor, Inputs, Shape, Spline
 from synthmark.kernels.checks import Floats
 
 _LEAST_LEVEL_ROWS, _MOST_LEVELS = 10, 200  # for a category's level to get a term of its own
@@ -51,19 +51,24 @@ class Regression:
         inputs = _inputs(sums, products, marginal, parents)[1]
         factors = [Factor(Shape.LINEAR, i) for i in (*numeric, len(inputs) - 2, len(inputs) - 1)]
         factors += _common_levels(parents.scores, unordered)
-        scale_factors = [*factors, Factor(Shape.LINEAR, len(inputs))]
+        design = Design(factors, inputs.__getitem__, len(x), np.float32)
 
         # The second pass weighs each row by its precision, so a link that is tight in part of the range stays tight.
         scores, equal = marginal.normal_scores(x), np.ones(len(x))
         row_weights = equal
         for _ in range(2):
-            mean = Spline.fit(factors, inputs.__getitem__, scores, row_weights)
+            mean = design.spline(scores, row_weights)
             expected = mean.predict(inputs.__getitem__, len(x))
             errors = np.abs(scores - expected)
             log_errors = np.log(errors + _SMALL_ERROR_SHARE * np.median(errors) + _LEAST_ERROR)
-            scale_inputs = [*inputs, expected].__getitem__
-            log_scale = Spline.fit(scale_factors, scale_inputs, log_errors, equal)
-            scale = np.exp(log_scale.predict(scale_inputs, len(x)))
+
+            # The scale may depend on the mean too.
+            inputs.append(expected)
+            design.add([(Factor(Shape.LINEAR, len(inputs) - 1), Factor())])
+            log_scale = design.spline(log_errors, equal)
+            scale = np.exp(log_scale.predict(inputs.__getitem__, len(x)))
+            design.keep_first(len(factors))
+            inputs.pop()
             row_weights = 1 / (scale**2 + (errors / _OUTLIER_ERRORS) ** 2)
         return cls(sums, products, mean, log_scale)
 
@@ -96,14 +101,14 @@ def _logarithms(values: Inputs) -> Inputs:
 
 def _robust_line(among: Sequence[int], inputs: Inputs, y: Floats) -> Spline:
     """Fitted again with less weight on outliers, so that it finds a relation that only most rows keep."""
-    factors = [Factor(Shape.LINEAR, i) for i in among]
-    line = Spline.fit_line(factors, inputs, y, np.ones(len(y)))
+    design = Design([Factor(Shape.LINEAR, i) for i in among], inputs, len(y), np.float64)
+    line = design.line(y, np.ones(len(y)))
     errors = np.abs(y - line.predict(inputs, len(y)))
     if not errors.any():
         return line
     errors /= errors.max()
     typical = np.median(errors) + _LEAST_ERROR * errors.mean()
-    return Spline.fit_line(factors, inputs, y, 1 / (typical**2 + (errors / _OUTLIER_ERRORS) ** 2))
+    return design.line(y, 1 / (typical**2 + (errors / _OUTLIER_ERRORS) ** 2))
 
 
 def _common_levels(codes: Sequence[np.ndarray], unordered: Sequence[bool]) -> list[Factor]:
