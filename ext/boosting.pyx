@@ -178,14 +178,14 @@ cdef void refit(Tree* tree, unsigned char[:, ::1] codes, const unsigned char[::1
         odds[i] *= gradients[cell_of(tree, &codes[i, 0])]
 
 
-def fit_dichotomy(codes, const unsigned char[::1] yes, starts, unordered, offsets, double rate, double evidence,
+def fit_dichotomy(codes, const unsigned char[::1] yes, starts, unordered, double bias, double rate, double evidence,
                   double min_rows, Py_ssize_t rounds):
     cdef Booster booster = Booster()
     cdef Py_ssize_t i, count = 0, n = yes.shape[0]
     out = np.zeros(rounds, TREE)
     cdef unsigned char[::1] memory = out.view(np.uint8)
     cdef float[:, ::1] sums = np.empty((n + 4 * starts[len(starts) - 1], 4), np.float32)
-    cdef double[::1] odds = np.exp(offsets)
+    cdef double[::1] odds = np.full(n, exp(bias))
     cdef int[::1] order = np.empty(n, np.intc)
     cdef Tree* trees = <Tree*>&memory[0]
     cdef double factors[8]

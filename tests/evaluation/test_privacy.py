@@ -277,3 +277,13 @@ def test_a_method_that_fails_privacy_cannot_be_best(sides):
     assert board.privacy[["leaky", "trees", "bootstrap"]].tolist() == ["failed", "passed", "failed"]
     assert board.table.loc["bootstrap", "membership_auc"] > 0.75
     assert "leaky fails privacy" in json.dumps(board.record["verdict"])
+
+
+def test_rows_that_are_empty_on_the_same_dates_are_no_copies():
+    def sites(seed):
+        when = pd.date_range("2020", periods=300, freq="D")
+        readings = np.random.default_rng(seed).normal(size=(300, 4)).round(3)
+        readings[:40] = np.nan
+        return pd.DataFrame(readings, columns=list("abcd")).assign(when=when, month=when.month, day=when.day)
+
+    assert sm.evaluate(sites(0), sites(1)).privacy_checks["status"]["copied rows"] == "passed"

@@ -11,6 +11,7 @@ from synthmark.generators.trees.dichotomies import BoostingParameters, NestedDic
 from synthmark.generators.trees.splines import Design, Factor, Shape
 from synthmark.kernels.sampling import systematic_counts
 from synthmark.runtime.deadline import Deadline
+from synthmark.schema.rules.relations import tied_columns
 from synthmark.schema.time_parts import Field
 
 BOOSTING = BoostingParameters(32, 150, 0.4, 1.5, 20)
@@ -41,18 +42,61 @@ def test_mutual_information_has_its_closed_form(rng):
     assert information[:2, 2:].max() < 0.01
 
 
-def test_categories_go_first_but_after_known_columns_and_their_keys():
-    values = np.arange(20.0)[:, None] % [2, 3, 9, 5, 4]
-    unordered = [False, False, False, True, True]
-    assert column_order(values, unordered, 0, {}) == [3, 4, 2, 1, 0]
-    assert column_order(values, unordered, 1, {4: 2}) == [0, 3, 2, 4, 1]
+def test_fine_categories_go_first_but_after_known_columns_and_their_inputs():
+    values = np.arange(40.0)[:, None] % [2, 3, 30, 12, 15, 4]
+    unordered = [False, False, False, True, True, True]
+    assert column_order(values, unordered, 0, {}, {}) == [4, 3, 0, 1, 2, 5]
+    assert column_order(values, unordered, 1, {4: [2], 1: [5, 3]}, {}) == [0, 2, 4, 3, 5, 1]
+    assert column_order(values, unordered, 0, {}, {5: 2, 3: 2}) == [2, 5, 3, 4, 0, 1]
+
+
+def houses(rng, rows=2000):
+    """Old houses have mostly been remodelled, and bungalows have one area twice. Nearly every area is unique."""
+    built, ground = rng.integers(1900, 2010, rows), rng.uniform(50, 200, rows).round(3)
+    is_remodelled = rng.random(rows) < np.where(built < 1960, 0.8, 0.2)
+    return pd.DataFrame(
+        {
+            "built": built,
+            "remodelled": np.where(is_remodelled, rng.integers(built + 1, 2020), built),
+            "ground": ground,
+            "living": np.where(rng.random(rows) < 0.4, ground, ground * rng.uniform(1.2, 2, rows)).round(3),
+        }
+    )
+
+
+def test_a_number_equals_another_as_often_as_in_real_rows_and_in_the_same_ones(rng, tmp_path):
+    sm.generator("trees", random_state=0).fit(houses(rng)).save(tmp_path / "m.synth")
+    fake = sm.load(tmp_path / "m.synth").sample(6000, random_state=0)
+    is_as_built = (fake["built"] == fake["remodelled"]).groupby(fake["built"] < 1960).mean()
+    assert is_as_built.tolist() == pytest.approx([0.8, 0.2], abs=0.06)
+    assert (fake["ground"] == fake["living"]).mean() == pytest.approx(0.4, abs=0.04)
+
+
+def test_a_condition_on_a_tied_number_weighs_ties_rightly(rng):
+    model = sm.generator("trees", random_state=0).fit(houses(rng))
+    free = model.sample(20_000).query("1950 <= remodelled <= 1970")
+    given = model.sample(3000, given={"remodelled": (1950, 1970)})
+    wanted, got = ((side["built"] == side["remodelled"]).mean() for side in (free, given))
+    assert got == pytest.approx(wanted, abs=0.05)
+    assert 0.3 < got < 0.8
+
+
+def test_independent_counts_are_not_tied(rng):
+    assert tied_columns(rng.poisson(20, (3000, 30)).astype(float), range(30)) == {}
+
+
+def test_a_code_keeps_its_own_number_among_many(rng):
+    route = rng.integers(150, size=6000)
+    distances = rng.permutation(np.arange(100.0, 3100, 20))
+    fake = fitted_chain(np.column_stack([route, distances[route]]), rng, categories=[0]).draw(6000, rng)
+    assert np.mean(fake[:, 1] == distances[fake[:, 0].astype(int)]) > 0.6  # 32 bins alone would give 0.2
 
 
 @pytest.mark.parametrize("unit", [1, 1e-150, 1e200])
 def test_a_line_is_weighted_least_squares_on_the_inputs_that_matter(rng, unit):
     x, weights = rng.normal(size=(20, 500)), rng.uniform(0.5, 2, 500)
     y = 3 + 2 * x[7] - x[12] + rng.normal(0, 0.3, 500)
-    line = Design(linear(20), (x * unit).__getitem__, 500, np.float64).line(y * unit, weights)
+    line = Design(linear(20), (x * unit).__getitem__, 500, 8, np.float64).line(y * unit, weights)
     chosen = line.terms[:, 0, 1].astype(int)
     design = np.column_stack([x[chosen].T, np.ones(500)]) * np.sqrt(weights)[:, None]
     assert chosen.tolist() == [7, 12]
@@ -66,7 +110,7 @@ def test_a_spline_finds_a_bend_and_a_product(rng):
         return x[0] + 2 * np.maximum(x[0], 0) + x[1] + x[2] + x[1] * x[2]
 
     x, new = rng.normal(size=(2, 8, 1000))
-    design = Design(linear(8), x.__getitem__, 1000, np.float32)
+    design = Design(linear(8), x.__getitem__, 1000, 8, np.float32)
     spline = design.spline(truth(x) + rng.normal(0, 0.1, 1000), np.ones(1000))
     assert np.median(np.abs(spline.predict(new.__getitem__, 1000) - truth(new))) < 0.03
 
@@ -104,3 +148,12 @@ def test_a_saved_chain_draws_the_same_rows(rng, tmp_path):
     pd.testing.assert_frame_equal(sm.load(tmp_path / "m.synth").sample(random_state=1), fake)
     # Over seeds this averages 0.08, and reaches 0.15. A volume drawn on its own would give 1.3.
     assert np.log(fake["volume"] / fake["area"] / fake["depth"]).abs().median() < 0.2
+
+
+def test_a_rare_pair_that_a_rule_joins_is_not_lost(rng):
+    has_boat = np.arange(3000) < 15
+    real = pd.DataFrame({"age": rng.integers(18, 90, 3000), "premium": has_boat * rng.integers(1, 3, 3000)})
+    real["boats"] = has_boat * rng.integers(1, 3, 3000)
+    model = sm.generator("trees", random_state=0).fit(real, "table", rules=["boats == 0 exactly when premium == 0"])
+    fake = model.sample(random_state=0)
+    assert (fake["boats"] > 0).sum() == (fake["premium"] > 0).sum() == pytest.approx(15, abs=3)

@@ -160,3 +160,48 @@ def test_volatility_has_a_long_memory(rng):
     model = fitted(price)
     memories = [np.log(x).diff().abs().autocorr(20) for x in (price, *(model.sample() for _ in range(5)))]
     assert np.median(memories[1:]) > 0.6 * memories[0] > 0.1
+
+
+def house_prices(rng, towns=8, months=150):
+    """Towns of very different sizes share a market, and every price is in whole hundreds and rises."""
+    market = np.cumsum(rng.normal(0, 0.02, months)) + 0.2 * np.sin(np.arange(months) * np.pi / 6)
+    frames = []
+    for town in range(towns):
+        sales = 30 * 2.0**town * np.exp(market + rng.normal(0, 0.05, months))
+        price = 1e5 * np.exp(0.004 * np.arange(months) + 0.1 * market + rng.normal(0, 0.02, months))
+        columns = {"sales": sales.round(), "price": price.round(-2), "listings": (5 * sales + 9).round(-1)}
+        frames.append(pd.DataFrame({"site": town, "month": pd.date_range("2005", periods=months, freq="MS")} | columns))
+    return pd.concat(frames, ignore_index=True)
+
+
+def test_many_short_columns_keep_their_levels_and_a_rising_one_its_grid(rng):
+    real = house_prices(rng)
+    model = fitted(real, time="month", entity="site")
+    for seed in range(3):
+        fake = model.sample(random_state=seed)
+        wanted, got = (np.sort(side.groupby("site")["sales"].mean()) for side in (real, fake))
+        assert got == pytest.approx(wanted, rel=0.25)
+        assert (fake["price"] % 100 == 0).all()
+
+
+@pytest.mark.parametrize("oddity", ["extra rows", "jitter"])
+def test_a_clock_on_ticks_does_not_drift_off_them(rng, oddity):
+    seconds = 600 * np.arange(3000)
+    if oddity == "jitter":
+        seconds = seconds + rng.integers(-10, 11, 3000) * (seconds > 0)
+    else:
+        seconds = np.sort(np.r_[seconds, rng.choice(seconds, 60, replace=False) + rng.integers(100, 500, 60)])
+    when = pd.Timestamp("2024") + pd.to_timedelta(seconds, unit="s")
+    fake = fitted(pd.DataFrame({"when": when, "level": np.sin(seconds / 9000).round(3)})).sample()
+    off_tick = ((fake["when"] - when[0]).dt.total_seconds() + 300) % 600 - 300
+    assert fake["when"].is_monotonic_increasing
+    assert (off_tick.abs() <= 15).mean() > 0.93
+    assert (off_tick != 0).mean() > 0.01
+
+
+def test_the_daily_peak_moves_with_the_months(rng):
+    at = pd.date_range("2024-06-01", periods=24 * 92, freq="h")
+    load = 50 + 20 * (at.hour == 27 - at.month) + 5 * np.sin(at.hour * np.pi / 12) + rng.normal(size=len(at))
+    fake = fitted(pd.DataFrame({"when": at, "load": np.round(load, 1)})).sample().set_index("when")["load"]
+    means = fake.groupby([fake.index.month, fake.index.hour]).mean().unstack()
+    assert means.idxmax(axis=1).tolist() == [21, 20, 19]

@@ -7,6 +7,7 @@ from synthmark.evaluation.features import FeatureMatrix, Featurizer
 from synthmark.schema.gaps import interpolate
 
 LENGTH = "length"
+_SIGNIFICANT_BITS = 20  # about six digits; further ones tell only how a clock was rounded
 
 
 def summarise_entities(featurizer: Featurizer, view: FeatureMatrix) -> pd.DataFrame:
@@ -24,6 +25,11 @@ def summarise_entities(featurizer: Featurizer, view: FeatureMatrix) -> pd.DataFr
             f"{name}: highest": np.maximum.reduceat(x, starts),
             f"{name}: first": x[starts],
             f"{name}: last": x[ends - 1],
-            f"{name}: integral": np.add.reduceat(areas, starts),
+            f"{name}: integral": _to_digits(np.add.reduceat(areas, starts)),
         }
     return pd.DataFrame(summary)
+
+
+def _to_digits(x: np.ndarray) -> np.ndarray:
+    fractions, exponents = np.frexp(x)
+    return np.ldexp(np.round(np.ldexp(fractions, _SIGNIFICANT_BITS)), exponents - _SIGNIFICANT_BITS)

@@ -63,6 +63,10 @@ class Marginal:
         """The share of missing values."""
         return float(self.ends[0]) if np.isnan(self.lows[0]) else 0.0
 
+    def covers(self, x: Floats) -> np.ndarray:
+        """Which values are within the range. Missing ones are not."""
+        return (x >= np.fmin.reduce(self.lows)) & (x <= np.fmax.reduce(self.highs))
+
     def present_at(self, quantiles: Floats) -> Floats:
         """As `values_at`, but never missing. A NaN quantile stays NaN."""
         return self.values_at(np.maximum(quantiles, self.missing))

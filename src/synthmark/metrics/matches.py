@@ -71,11 +71,14 @@ class CellIndex:
         self._equal_rows = np.bincount(groups)[groups]
 
     def distinctive_rows(self) -> np.ndarray:
-        """Marks the real rows that would hardly come up by chance. One cell alone never makes a row distinctive."""
+        """Marks the real rows that would hardly come up by chance.
+
+        One cell alone never makes a row distinctive. Nor do gaps, which come together and tell nothing.
+        """
         count = len(self._codes)
         log_expected = np.full(count, np.log(count))
-        for codes in self._codes.T:
-            log_expected += np.log(np.bincount(codes) / count)[codes]
+        for codes, values in zip(self._codes.T, self._values, strict=True):
+            log_expected += np.where(values.isna(), 0, np.log(np.bincount(codes) / count))[codes]
         return log_expected < np.log(DISTINCTIVE)
 
     def match(self, rows: Floats) -> Matches:

@@ -14,6 +14,7 @@ from synthmark.schema.splits import MANY_ENTITIES
 _ACCIDENTS = 2  # so few odd gaps are an outage or a clock change, and no habit of the data
 _ALIKE = 1e-6  # gaps this near their run's step are that step
 _EVEN_SHARE, _EVEN_WITHIN = 0.7, 0.12  # then each run has a step of its own, and gaps are multiples of it
+_NEARER_TO_TICKS = 0.4  # a clock that drifts freely comes this much nearer only by rare chance
 _STAGES = 4  # the first gaps of an entity have their own distributions, as a trial's early visits do
 _GAPS_OF_A_STAGE = 30
 _KNOTS = 64
@@ -31,6 +32,7 @@ class Spacing:
     unit: float  # that gaps are whole numbers of, or 0
     persistence: float
     hours: OpeningHours | None = None  # then gaps are in operational time
+    is_on_ticks: bool = False  # whether rows come back to whole steps from the start after an odd gap
 
     @classmethod
     def fit(cls, runs: list[Floats], hours: OpeningHours | None) -> "Spacing | None":
@@ -56,7 +58,8 @@ class Spacing:
         unit = float(np.gcd.reduce(gaps.astype(np.int64))) if (gaps % 1 == 0).all() else 0.0
         follows = np.concatenate([np.arange(len(own)) > 0 for own in by_run])
         persistence = _persistence(gaps, stages, follows)
-        return cls([k[0] for k in knots], [k[1] for k in knots], is_relative, unit, persistence, hours)
+        is_on_ticks = is_relative and _returns_to_ticks(by_run)
+        return cls([k[0] for k in knots], [k[1] for k in knots], is_relative, unit, persistence, hours, is_on_ticks)
 
     def times(self, start: float, step: float, n: int, seed: list[int]) -> Floats:
         """n times from `start`. With one seed, a shorter run is the beginning of a longer one."""
@@ -72,11 +75,11 @@ class Spacing:
             gaps[stage] = np.interp(shares[stage], self.shares[stage], self.gaps[stage])
         if self.unit:
             gaps = np.round(gaps / self.unit) * self.unit
-        elapsed = np.r_[0, np.cumsum(gaps * (step if self.is_relative else 1))]
+        elapsed = np.r_[0, _on_ticks(gaps) if self.is_on_ticks else np.cumsum(gaps)] * (step if self.is_relative else 1)
         return self.hours.times(start, elapsed, np.random.default_rng([*seed, 1])) if self.hours else start + elapsed
 
     def to_state(self) -> dict[str, Any]:
-        return stored(self, "is_relative unit persistence") | {
+        return stored(self, "is_relative unit persistence is_on_ticks") | {
             "shares": pack(self.shares),
             "gaps": pack(self.gaps),
             "hours": self.hours and self.hours.to_state(),
@@ -87,6 +90,29 @@ class Spacing:
         hours = state["hours"] and OpeningHours(**state["hours"])
         parts: dict[str, Any] = {"shares": unpack(state["shares"]), "gaps": unpack(state["gaps"]), "hours": hours}
         return cls(**(state | parts))
+
+
+def _returns_to_ticks(by_run: list[Floats]) -> bool:
+    """Whether times lie far nearer to whole steps than they would if the same gaps came in another order."""
+    rng = np.random.default_rng(0)
+
+    def distance(runs: list[Floats]) -> float:
+        times = np.concatenate([np.cumsum(gaps) for gaps in runs])
+        return float(np.abs(times - times.round()).mean())
+
+    return distance(by_run) < _NEARER_TO_TICKS * distance([rng.permutation(gaps) for gaps in by_run]) - _ALIKE
+
+
+def _on_ticks(gaps: Floats) -> Floats:
+    """The times after gaps in steps. Jitter does not add up, and after an extra row the next comes on time."""
+    whole = gaps.round()
+    is_even = (np.abs(gaps - whole) <= _EVEN_WITHIN) & (whole >= 1)
+    odd_total = np.cumsum(np.where(is_even, 0, gaps))
+    since_tick = odd_total - np.maximum.accumulate(np.where(is_even, odd_total, 0))
+    # An even gap counts from the last tick, so it gives back the part of a step that odd gaps added.
+    part = np.r_[0, since_tick[:-1].round(6) % 1]
+    jitter = np.where(is_even, gaps - whole, 0) / np.sqrt(2)  # a gap holds that of two rows
+    return np.cumsum(np.where(is_even, whole - part, gaps)) + jitter
 
 
 def _quantile_knots(gaps: Floats) -> tuple[Floats, Floats]:

@@ -14,8 +14,11 @@ _KNOTS = [0.05, 0.25, 0.5, 0.75, 0.95]  # quantiles at which a response may bend
 _SHORT_MEMORY = 4  # steps
 _MOST_LEVELS, _MOST_DRIVERS = 8, 4
 _FOLDS, _STRETCHES = 4, 16  # held-out stretches are long, since neighbouring rows would flatter any slow driver
-_GAIN = 0.02  # the share of the held-out error that a driver must remove
-_RIDGE = 1e-6
+# A driver must remove this share of the held-out error, or so many rows' worth, which the best of ten does by chance.
+_GAIN, _GAIN_IN_ROWS = 0.02, 15
+# Loose weights magnify whatever is new in a synthetic driver, and the columns that follow magnify that again.
+# So each weight needs so many rows, and has this penalty per row, on terms that run from 0 to 1.
+_ROWS_PER_WEIGHT, _RIDGE = 40, 1e-5
 _REACH = 0.5  # past a driver's real range, the response goes on for this share of that range
 
 
@@ -77,7 +80,7 @@ def choose_responses(
     whole = grams.sum(axis=0)
 
     def solve(gram: Floats, used: np.ndarray) -> Floats:
-        penalty = _RIDGE * np.diag(np.diagonal(whole)[used] + 1e-6 * len(design))
+        penalty = _RIDGE * len(design) * np.eye(len(used))
         return np.linalg.solve(gram[..., used[:, None], used] + penalty, gram[..., used, -1:])[..., 0]
 
     def held_out_error(used: np.ndarray) -> float:
@@ -85,15 +88,19 @@ def choose_responses(
         explained = np.einsum("fi,fij,fj->", weights, grams[:, used[:, None], used], weights)
         return float(whole[-1, -1] - 2 * np.sum(weights * grams[:, used, -1]) + explained)
 
+    # A number may come with all its terms, or as a plain line.
+    forms = list(enumerate(columns)) + [(i, own[:1]) for i, own in enumerate(columns) if not candidates[i].is_category]
+    most_weights, gain = max(len(design) // _ROWS_PER_WEIGHT, 1), max(_GAIN, _GAIN_IN_ROWS / len(design))
     chosen: list[int] = []
     used, error = np.zeros(0, int), whole[-1, -1]
-    while len(chosen) < min(_MOST_DRIVERS, len(candidates)):
-        errors = {i: held_out_error(np.r_[used, own]) for i, own in enumerate(columns) if i not in chosen}
-        best = min(errors, key=errors.__getitem__)
-        if not errors[best] < (1 - _GAIN) * error:
+    while len(chosen) < _MOST_DRIVERS:
+        trials = [(i, np.r_[used, own]) for i, own in forms if i not in chosen and len(used) + len(own) <= most_weights]
+        errors = [held_out_error(terms) for _, terms in trials]
+        if not trials or not min(errors) < (1 - gain) * error:
             break
+        best, used = trials[int(np.argmin(errors))]
         chosen.append(best)
-        used, error = np.r_[used, columns[best]], errors[best]
+        error = min(errors)
     weights = np.zeros(design.shape[1])
     weights[used] = solve(whole, used)
     for i in chosen:

@@ -19,6 +19,7 @@ _TERMS = [
     ("slot by weekday", WEEK, 3),
     ("season by weekend", YEAR, 0.9),
     ("season by hour", YEAR, 0.4),
+    ("month by slot", YEAR, 0.15),  # as dusk moves, so does the evening peak
     ("month", YEAR, 2.5),
     ("day", YEAR / 12, 12),
 ]
@@ -39,7 +40,21 @@ class Seasonality:
 
     @classmethod
     def fit(cls, timeline: Timeline, y: Floats) -> "Seasonality":
-        """`y` has no trend. Each term takes what the ones before it left, if that is more than chance."""
+        """`y` has no trend."""
+        found = cls._fit_cycles(timeline, y)
+        if timeline.step >= 1.5 * DAY or not timeline.covers(YEAR, _FEWEST_ROUNDS):
+            return found
+        holidays = cls(_holidays(timeline, y - y.mean() - found.at(timeline)))
+        if not holidays.effects:
+            return found
+        # Holidays favour some weekdays and days of the month, whose means must be those of ordinary days.
+        found = cls._fit_cycles(timeline, y - holidays.at(timeline))
+        left = y - found.at(timeline)
+        return cls(found.effects | _holidays(timeline, left - np.median(left)))
+
+    @classmethod
+    def _fit_cycles(cls, timeline: Timeline, y: Floats) -> "Seasonality":
+        """Each term takes what the ones before it left, if that is more than chance."""
         found, left = cls(), y - y.mean()
         for term in _candidate_terms(timeline, y):
             cells = timeline.cells(term)
@@ -50,8 +65,6 @@ class Seasonality:
             effects = _shrunk_means(cells, quick, np.arange(len(y)) if term.startswith("phase") else timeline.days)
             if effects.any():
                 found.effects[term], left = effects, left - effects[cells]
-        if timeline.step < 1.5 * DAY and timeline.covers(YEAR, _FEWEST_ROUNDS):
-            found.effects |= _holidays(timeline, left)
         return found
 
     def at(self, timeline: Timeline) -> Floats:

@@ -26,6 +26,7 @@ TABLE = "rows"  # the name of a table that is alone
 SEQUENCE = "sequence"  # the column that says which piece of a series a row is in
 _LONGEST_SEQUENCE = 200  # the packages are made for many short sequences, so a longer run is cut into pieces
 _SHORTEST_PIECE, _PIECES_WANTED = 48, 50  # one short series is cut finer, so that there are sequences to learn from
+_FEWEST_PIECES = 20  # MOSTLY AI's engine validates on a tenth of them, and fails with fewer than two
 
 
 @dataclass(kw_only=True, eq=False)
@@ -91,6 +92,8 @@ class Outside(Generator):
         longest = _LONGEST_SEQUENCE
         if len(self._schema.lengths) == 1:
             longest = int(np.clip(self._schema.lengths[0] // _PIECES_WANTED, _SHORTEST_PIECE, longest))
+        if np.ceil(self._schema.lengths / longest).sum() < _FEWEST_PIECES:
+            longest = max(int(self._schema.lengths.sum()) // _FEWEST_PIECES, 2)
         edges = [np.linspace(0, n, -(-n // longest) + 1).astype(int) for n in lengths]
         sizes = np.concatenate([np.diff(own) for own in edges])
         context = pd.DataFrame({KEY: np.arange(len(sizes)), "length": sizes})

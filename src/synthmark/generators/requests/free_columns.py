@@ -18,7 +18,7 @@ from synthmark.schema.rules.arithmetic import Formula
 from synthmark.schema.rules.dependencies import Dependency
 from synthmark.schema.rules.expressions import names_in
 from synthmark.schema.rules.keeping import Keeper
-from synthmark.schema.rules.plan import Plan
+from synthmark.schema.rules.plan import Plan, sources_of
 from synthmark.schema.rules.repair import without_ends
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.rules.rule import Rule
@@ -35,6 +35,7 @@ class FreeColumns:
     rules: list[Rule] = field(default_factory=list)  # those that are kept
     computed: dict[Hashable, Formula] = field(default_factory=dict)
     recoded: list[Rule] = field(default_factory=list)
+    mended_from: dict[Hashable, set[Hashable]] = field(default_factory=dict)  # by column; known only in a fit
 
     @classmethod
     def choose(cls, data: Dataset) -> "FreeColumns":
@@ -42,8 +43,8 @@ class FreeColumns:
         fixed = {schema.time, *(name for name, column in rows.columns.items() if not column.varies)}
         if not schema.is_series:
             rows.constant = _group_columns(schema)
-        formulas = Plan(schema.rules, rows, fixed).formulas
-        computed = {name: rule for name, rule in formulas.items() if _settles_every_row(rule, name, rows)}
+        plan = Plan(schema.rules, rows, fixed)
+        computed = {name: rule for name, rule in plan.formulas.items() if _settles_every_row(rule, name, rows)}
         if schema.is_series:  # its other columns all stay, since each one's past tells of the others' next step
             computed = {name: rule for name, rule in computed.items() if set(rule.names) == {name, schema.time}}
             return cls(schema, schema.rules, computed)
@@ -52,7 +53,7 @@ class FreeColumns:
             if not rule.exceptions and taken.isdisjoint(rule.names) and rule.recoded_column(rows) is not None:
                 recoded.append(rule)
                 taken |= set(rule.names)
-        return cls(schema, schema.rules, computed, recoded)
+        return cls(schema, schema.rules, computed, recoded, plan.inputs)
 
     @cached_property
     def _changed(self) -> set[Hashable]:
@@ -80,6 +81,15 @@ class FreeColumns:
         for j, column in enumerate(self.for_method.modelled):
             values[:, j] = recoded.get(column.name, data.values[:, self.schema.modelled_positions[column.name]])
         return replace(data, schema=self.for_method, values=values)
+
+    def inputs(self) -> dict[int, list[int]]:
+        """For each of the method's columns that a rule mends, the method's columns that it is mended from."""
+        positions, inputs = self.for_method.modelled_positions, self.mended_from
+        return {
+            positions[name]: [positions[source] for source in sources_of(inputs, inputs[name]) if source in positions]
+            for name in inputs
+            if name in positions
+        }
 
     def position(self, j: int) -> int | None:
         """Where the method has a modelled column, if it has it as it is."""

@@ -16,6 +16,7 @@ from synthmark.generators.trees.conditional import Conditional, is_hurried
 from synthmark.generators.trees.dependence import column_order, mutual_information
 from synthmark.generators.trees.dichotomies import BoostingParameters, Feature, binned, feature_edges
 from synthmark.generators.trees.regression import Parents, Prediction, Regression
+from synthmark.generators.trees.ties import Ties
 from synthmark.io.model_file import stored
 from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels.checks import Floats
@@ -23,11 +24,12 @@ from synthmark.kernels.sampling import systematic_counts
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
 from synthmark.runtime.threads import spans
-from synthmark.schema.rules.relations import FunctionalDependency
+from synthmark.schema.rules.relations import FunctionalDependency, tied_columns
 from synthmark.schema.splits import at_most
 from synthmark.schema.time_parts import Field
 
 MAX_PARENTS = 40
+_MOST_TIES = 3  # earlier columns whose value a number may take over
 _HURRIED_PARENTS = 2  # where the time limit is too short for more
 _DEPENDENCE_SHARE = 5  # measuring the dependence may take a fifth of a time limit
 _REGRESSION_ROWS = 5000  # more would hardly move two dozen weights
@@ -43,6 +45,9 @@ _LEAST_RESIDUAL_ROWS = 30
 _NO_WIDTH, _NEIGHBOURHOOD = 1e-9, 1e-3  # in quantiles
 _LARGEST_SCORE = 9  # stands for the infinite normal scores of the quantiles 0 and 1
 _HALF_STEP = 0.499  # what rounds to a value on the grid
+# A split that fits noise tells of the few rows in its leaves, and in a small table those add up to who was in it.
+# So there a split needs at least so much evidence, by its rows.
+_SMALL_TABLE_EVIDENCE, _SMALL_TABLE_ROWS = (8, 4, 1.5), (500, 1000, 3000)
 _ROWS_AT_ONCE = 1 << 16  # keeps temporary arrays small beside the table
 
 
@@ -61,6 +66,7 @@ class Link:
     residual: bool = False  # whether `model` is of the standardised residual of the normal score
     model: Conditional | None = None
     lookup: FunctionalDependency | None = None
+    ties: Ties | None = None  # with them, `regression` and `model` are of the other rows
 
     def feature(self, x: Floats) -> Floats:
         if not self.unordered:
@@ -76,6 +82,7 @@ class Link:
             "regression": self.regression and self.regression.to_state(),
             "model": self.model and self.model.to_state(),
             "lookup": self.lookup and stored(self.lookup, "key value keys values"),
+            "ties": self.ties and self.ties.to_state(),
         }
 
     @classmethod
@@ -86,6 +93,7 @@ class Link:
             "regression": state["regression"] and Regression.from_state(state["regression"]),
             "model": state["model"] and Conditional.from_state(state["model"], features),
             "lookup": state["lookup"] and FunctionalDependency(**state["lookup"]),
+            "ties": state.get("ties") and Ties.from_state(state["ties"], features),
         }
         return cls(**(state | parts))
 
@@ -137,12 +145,20 @@ class Chain:
         *,
         known: int = 0,
         lookups: Sequence[FunctionalDependency] = (),
+        inputs: Mapping[int, Sequence[int]] | None = None,
     ) -> "Chain":
-        """The first `known` columns are given when drawing. A column that one of `lookups` settles has no model."""
+        """The first `known` columns are given when drawing. A column that one of `lookups` settles has no model.
+
+        `inputs` has, for a column that a rule will mend, the columns that it is mended from.
+        """
+        least = float(np.interp(len(values), _SMALL_TABLE_ROWS, _SMALL_TABLE_EVIDENCE, right=0))
+        boosting = boosting._replace(evidence=max(boosting.evidence, least))
         settled = _usable_lookups(values, known, lookups)
         unordered = [described.unordered for described in fields]
         information = mutual_information(values, unordered, deadline.share(_DEPENDENCE_SHARE))
-        order = column_order(values, unordered, known, {column: lookup.key for column, lookup in settled.items()})
+        keys = {column: lookup.key for column, lookup in settled.items()}
+        order = column_order(values, unordered, known, inputs or {}, keys)
+        ties = tied_columns(values, [j for j in order if not unordered[j]])
         chain, rows = cls([]), _Rows(len(values), len(order), real=[values[:, j] for j in order])
         with Progress("Fitting trees", len(order)) as progress:
             for position, column in enumerate(order):
@@ -157,30 +173,48 @@ class Chain:
                     share = deadline.share(len(order) - position)
                     strongest = np.argsort(-information[column, order[:position]], kind="stable")
                     link.parents = sorted(strongest[: _HURRIED_PARENTS if is_hurried(share) else MAX_PARENTS].tolist())
-                    chain._fit_link(link, rows, discrete, boosting, share)
+                    sources = [order.index(j) for j in ties.get(column, [])[:_MOST_TIES]]
+                    chain._fit_link(link, rows, sources, discrete, boosting, share)
                 chain.links.append(link)
                 progress.advance()
         return chain
 
     def _fit_link(
-        self, link: Link, rows: _Rows, discrete: bool, boosting: BoostingParameters, deadline: Deadline
+        self,
+        link: Link,
+        rows: _Rows,
+        sources: list[int],
+        discrete: bool,
+        boosting: BoostingParameters,
+        deadline: Deadline,
     ) -> None:
+        """`sources` are the earlier links whose value this one often has."""
         position = len(self.links)
         x, scores = rows.column(position), rows.scores[:, position]
         unordered = [self.links[p].unordered for p in link.parents]
-        present = np.flatnonzero(~np.isnan(x))
+        choices = Ties.choices(x, [rows.column(p) for p in sources]) if sources else np.zeros(len(x), np.int8)
+        is_own = (choices == 0) | choices.all()
+        present = np.flatnonzero(is_own & ~np.isnan(x))
         if link.parents and not link.unordered and len(present) and not deadline.expired:
             picked = present[at_most(len(present), _REGRESSION_ROWS, np.random.default_rng(0))]
-            link.regression = Regression.fit(x[picked], link.marginal, self._parents(link, rows, picked), unordered)
+            parents = self._parents(link, rows, picked)
+            link.regression = Regression.fit(x[picked], link.marginal, parents, unordered, boosting.evidence)
         if prediction := self._predict(link, rows):
             link.prediction_edges = [feature_edges(Feature(part)) for part in prediction]
             unordered += [False] * len(prediction)
-            link.residual = not discrete and _suits_a_residual(link.marginal, scores[present], prediction.mean[present])
+            link.residual = not (discrete or sources) and _suits_a_residual(
+                link.marginal, scores[present], prediction.mean[present]
+            )
             if link.residual:
                 x = np.where(np.isnan(x), np.nan, (scores - prediction.mean) / prediction.scale)
         likeness = islice(self._likeness(rows, link.parents), _LIKENESS_COLUMNS) if link.unordered else None
         codes = self._codes(link, rows, prediction)
-        link.model = Conditional.fit(x, codes, unordered, boosting, deadline, likeness=likeness, discrete=discrete)
+        if sources:
+            link.ties = Ties.fit(sources, choices, codes, unordered, boosting, deadline)
+            x, codes = x[is_own], codes[is_own]
+        link.model = Conditional.fit(
+            x, codes, unordered, boosting, deadline, likeness=likeness, discrete=discrete, refines=True
+        )
 
     def _likeness(self, rows: _Rows, parents: list[int]) -> Iterator[Floats]:
         for p in parents:
@@ -225,7 +259,13 @@ class Chain:
             return link.lookup.value_for(rows.values[:, [other.column for other in self.links].index(link.lookup.key)])
         assert link.model is not None
         prediction = self._predict(link, rows)
-        quantiles = link.model.dichotomies.draw(self._codes(link, rows, prediction), rng, calibrated)
+        codes = self._codes(link, rows, prediction)
+        if link.ties:
+            x = link.ties.draw(rows.values, codes, rng, calibrated)
+            is_own = ~link.marginal.covers(x)
+            x[is_own] = link.model.marginal.values_at(link.model.dichotomies.draw(codes[is_own], rng, calibrated))
+            return link.rounded(x)
+        quantiles = link.model.dichotomies.draw(codes, rng, calibrated)
         x = link.model.marginal.values_at(quantiles)
         if prediction and link.residual:
             scores = prediction.mean + prediction.scale * x
@@ -316,6 +356,8 @@ class Chain:
         x = link.model.marginal.values_at(quantiles)
         if residual_of:
             x = link.marginal.present_at(ndtr(residual_of.mean + residual_of.scale * x))
+        if link.ties:
+            x, probabilities = link.ties.within(rows.values, codes, Bounds(low, high), x, probabilities, rng)
         return np.clip(link.rounded(x), low, high), probabilities
 
     def to_state(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from synthmark.runtime.deadline import Deadline
 from synthmark.schema.splits import at_most
 
 _ROWS_PER_BIN = 15
+_REFINEMENT = 16  # a bin is divided into at most about so many
 _SECONDS_TO_CHOOSE = 0.01  # about what it takes to choose and bin one column's features
 _RIDGE_ROWS = 50_000  # more would hardly move a few dozen weights, and would take copies of the whole table
 
@@ -34,14 +35,23 @@ class Conditional:
         *,
         likeness: Iterable[Floats] | None = None,
         discrete: bool = False,
+        refines: bool = False,
     ) -> "Conditional":
-        """With `likeness`, x holds categories, and those whose rows are alike in its columns are grouped."""
+        """With `likeness`, x holds categories, and those whose rows are alike in its columns are grouped.
+
+        A model that `refines` divides its bins further wherever the features can tell the parts apart.
+        """
+        is_optional = None
         if likeness is None:
             marginal, depths = Marginal.of_numbers(x, discrete=discrete), None
             # Without trees, bins change nothing.
             edges = (
                 np.array([0.0, 1.0]) if deadline.expired else marginal.bin_edges(boosting.bins, len(x), _ROWS_PER_BIN)
             )
+            if refines and not deadline.expired:
+                finer = np.setdiff1d(marginal.bin_edges(_REFINEMENT * boosting.bins, len(x), _ROWS_PER_BIN), edges)
+                edges = np.union1d(edges, finer)
+                is_optional = np.isin(edges, finer)
             quantiles = np.empty(len(x))
             quantiles[np.argsort(np.nan_to_num(x, nan=-np.inf), kind="stable")] = (np.arange(len(x)) + 0.5) / len(x)
         else:
@@ -49,7 +59,8 @@ class Conditional:
             marginal = Marginal.of_categories(values, counts)
             edges, quantiles = np.r_[0, marginal.ends], np.mean(marginal.span_of(x), axis=0)
         bins = np.searchsorted(edges[1:-1], quantiles, "right")
-        return cls(marginal, NestedDichotomies.fit(bins, edges, codes, unordered, boosting, deadline, depths))
+        dichotomies = NestedDichotomies.fit(bins, edges, codes, unordered, boosting, deadline, depths, is_optional)
+        return cls(marginal, dichotomies)
 
     def to_state(self) -> dict[str, Any]:
         return {"marginal": self.marginal.to_state(), "dichotomies": self.dichotomies.to_state()}

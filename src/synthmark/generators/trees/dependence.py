@@ -10,6 +10,7 @@ from synthmark.runtime.deadline import Deadline
 from synthmark.schema.splits import at_most
 
 _NUMBER_BINS = 12
+_MANY_LABELS = 10  # with no more, a category is inferred from numbers about as well as they are from it
 _MOST_LEVELS = 32  # of a category; the rarer ones count as one
 _MOST_ROWS, _LEAST_ROWS = 4000, 200
 _MOST_WORK = 10**8  # rows times pairs of columns: a wide table is judged on fewer rows
@@ -35,19 +36,38 @@ def mutual_information(values: Floats, unordered: Sequence[bool], deadline: Dead
     return information + information.T
 
 
-def column_order(values: Floats, unordered: Sequence[bool], known: int, settled_by: Mapping[int, int]) -> list[int]:
-    """The known columns, categories, then numbers; the finest first. A column comes after the key that settles it.
+def column_order(
+    values: Floats,
+    unordered: Sequence[bool],
+    known: int,
+    inputs: Mapping[int, Sequence[int]],
+    settled_by: Mapping[int, int],
+) -> list[int]:
+    """The known columns; categories and keys with many values, the finest first; and then the rest as they stand.
 
-    A category, such as a neighbourhood, is far easier to draw first than to infer from the numbers that it explains.
+    A neighbourhood or a date is far easier to draw first than to infer from the numbers that it explains. Among the
+    rest, people tend to put causes before effects, and an effect is the easier to model. Whatever else, a column
+    follows its `inputs`, and one that a key settles comes straight after that key.
     """
-    distinct = [len(np.unique(x)) for x in values.T]
-    order = dict.fromkeys(range(known))  # an ordered set
-    for column in sorted(range(len(distinct)), key=lambda j: (not unordered[j], -distinct[j])):
-        lineage = [column]
-        while lineage[-1] in settled_by:
-            lineage.append(settled_by[lineage[-1]])
-        order |= dict.fromkeys(reversed(lineage))
-    return list(order)
+    keys = {*np.flatnonzero(unordered).tolist(), *settled_by.values()}
+    distinct = {j: len(np.unique(values[:, j])) for j in sorted(keys)}
+    fine = sorted((j for j in distinct if distinct[j] > _MANY_LABELS), key=lambda j: -distinct[j])
+    order, begun = list(range(known)), set(range(known))
+
+    def place(column: int) -> None:
+        if column in settled_by and settled_by[column] not in order:
+            place(settled_by[column])
+        elif column not in begun:
+            begun.add(column)
+            for earlier in sorted(inputs.get(column, ())) if column not in settled_by else ():
+                place(earlier)
+            order.append(column)
+            for settled in (j for j, key in settled_by.items() if key == column):
+                place(settled)
+
+    for column in (*fine, *range(values.shape[1])):
+        place(column)
+    return order
 
 
 def _coarse_codes(x: Floats, is_category: bool) -> np.ndarray:

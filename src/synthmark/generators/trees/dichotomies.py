@@ -23,6 +23,8 @@ _SMALLEST_LEAF = 10  # but no further than this: smaller leaves tell who was in 
 _LEAST_CALIBRATED = 20  # fewer rows than this need not have the training rate
 # Newton's method for the shift of log-odds that gives a rate: its steps, its longest one, and its tolerance in rows.
 _NEWTON_STEPS, _LONGEST_SHIFT, _ROWS_OFF = 6, 0.5, 0.2
+# Features that explain this share of a dichotomy's variance can place a row more closely than its bin.
+_SHARP = 0.2
 _CERTAIN = 30  # log-odds
 _PRIOR_ROWS = 3  # pull a rare category's mean towards that of all rows
 
@@ -65,6 +67,65 @@ def binned(columns: Sequence[Floats], edges: Sequence[Floats], rows: int) -> np.
     return codes
 
 
+class _Range(NamedTuple):
+    """The edges at which a dichotomy's bins begin, are parted, and end."""
+
+    low: int
+    cut: int
+    high: int
+
+    @property
+    def halves(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        return (self.low, self.cut), (self.cut, self.high)
+
+
+class _Node(NamedTuple):
+    bias: float
+    trees: np.ndarray = np.zeros(0, TREE)
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    explained: float = 0.0  # the share of the outcome's variance
+
+
+class _Training:
+    """One column's rows in the order of their bins, so that each dichotomy has a stretch of them."""
+
+    def __init__(
+        self,
+        bins: np.ndarray,
+        bin_edges: Floats,
+        codes: np.ndarray,
+        unordered: Sequence[bool],
+        boosting: BoostingParameters,
+        deadline: Deadline,
+    ) -> None:
+        self._edges, self._codes, self._deadline = bin_edges, codes, deadline
+        # A small table would learn nothing with the full `min_rows`.
+        small_leaf = max(len(bins) // _MOST_LEAVES, _SMALLEST_LEAF)
+        self._min_rows = min(boosting.min_rows, small_leaf)
+        self._settings = boosting.rate, boosting.evidence, self._min_rows, boosting.rounds
+        self._order = np.argsort(bins, kind="stable")
+        self._firsts = np.searchsorted(bins[self._order], np.arange(len(bin_edges)))
+        self._starts = np.r_[0, np.cumsum(codes.max(axis=0, initial=0).astype(np.intc) + 1)].astype(np.intc)
+        self._kinds = np.array(unordered, np.uint8)
+
+    def fit(self, parted: _Range) -> _Node:
+        no_share, yes_share = np.diff(self._edges[list(parted)])
+        bias = float(np.log(yes_share / no_share))
+        low, cut, high = self._firsts[list(parted)]
+        rarer = min(cut - low, high - cut)
+        if not len(self._kinds) or high - low < 2 * self._min_rows or rarer < 2 or self._deadline.expired:
+            return _Node(bias)
+
+        picked = np.linspace(low, high - 1, min(high - low, ROWS_PER_DICHOTOMY)).round().astype(np.intp)
+        rows, yes = self._order[picked], picked >= cut
+        trees = fit_dichotomy(self._codes[rows], yes.view(np.uint8), self._starts, self._kinds, bias, *self._settings)
+        if rarer < _ROWS_FOR_LIMITS:
+            return _Node(bias, trees)
+        scores = bias + logits(trees, self._codes, rows)
+        limits = scores[yes].min() - _MARGIN, scores[~yes].max() + _MARGIN
+        return _Node(bias, trees, limits, 1 - np.mean((yes - expit(scores)) ** 2) / yes.var())
+
+
 @dataclass
 class NestedDichotomies:
     """Dichotomy i parts two ranges of bins. branches[i] holds what follows no and yes: a dichotomy, or -1 - bin."""
@@ -88,55 +149,33 @@ class NestedDichotomies:
         boosting: BoostingParameters,
         deadline: Deadline,
         preferred: np.ndarray | None = None,
+        is_optional: np.ndarray | None = None,
     ) -> "NestedDichotomies":
-        """`preferred` gives, for each edge, the depth at which a dichotomy should part there."""
-        # A small table would learn nothing with the full `min_rows`.
-        small_leaf = max(len(bins) // _MOST_LEAVES, _SMALLEST_LEAF)
-        boosting = boosting._replace(min_rows=min(boosting.min_rows, small_leaf))
-        ranges = list(_halvings(bin_edges, preferred))
-        number = {(low, high): i for i, (low, _, high) in enumerate(ranges)}
-        branches = [[number.get(part, -1 - part[0]) for part in ((low, cut), (cut, high))] for low, cut, high in ranges]
-        biases = np.array(
-            [np.log((bin_edges[h] - bin_edges[c]) / (bin_edges[c] - bin_edges[lo])) for lo, c, h in ranges]
-        )
-        order = np.argsort(bins, kind="stable")
-        firsts = np.searchsorted(bins[order], np.arange(len(bin_edges)))
-        starts = np.r_[0, np.cumsum(codes.max(axis=0, initial=0).astype(np.intc) + 1)].astype(np.intc)
-        kinds = np.array(unordered, np.uint8)
+        """`preferred` gives, for each edge, the depth at which a dichotomy should part there.
 
-        limits = np.tile([-np.inf, np.inf], (len(ranges), 1))
+        An edge that `is_optional` is used only below a dichotomy that its features all but settle.
+        """
+        training = _Training(bins, bin_edges, codes, unordered, boosting, deadline)
+        required = np.arange(len(bin_edges)) if is_optional is None else np.flatnonzero(~is_optional)
+        ranges = [_Range(*required[list(halved)]) for halved in _halvings(bin_edges[required], preferred)]
+        nodes: dict[_Range, _Node] = {}
+        while ranges:
+            nodes |= dict(zip(ranges, parallel_map(training.fit, ranges), strict=True))
+            parted = {(low, high) for low, _, high in nodes}
+            sharp = [half for whole in ranges if nodes[whole].explained > _SHARP for half in whole.halves]
+            ranges = [_halved(bin_edges, *half) for half in sharp if half not in parted and half[1] - half[0] > 1]
 
-        def fit_node(i: int) -> np.ndarray:
-            low, cut, high = firsts[list(ranges[i])]
-            if (
-                not len(kinds)
-                or high - low < 2 * boosting.min_rows
-                or min(cut - low, high - cut) < 2
-                or deadline.expired
-            ):
-                return np.zeros(0, TREE)
-            picked = (
-                np.arange(low, high)
-                if high - low <= ROWS_PER_DICHOTOMY
-                else np.linspace(low, high - 1, ROWS_PER_DICHOTOMY).astype(np.intp)
-            )
-            yes = (picked >= cut).view(np.uint8)
-            settings = boosting.rate, boosting.evidence, boosting.min_rows, boosting.rounds
-            trees = fit_dichotomy(codes[order[picked]], yes, starts, kinds, np.full(len(yes), biases[i]), *settings)
-            if min(cut - low, high - cut) >= _ROWS_FOR_LIMITS:
-                scores = biases[i] + logits(trees, codes, order[picked])
-                limits[i] = scores[yes == 1].min() - _MARGIN, scores[yes == 0].max() + _MARGIN
-            return trees
-
-        fitted = parallel_map(fit_node, range(len(ranges)))
-        tree_starts = np.r_[0, np.cumsum([len(trees) for trees in fitted])].astype(np.intp)
+        # Edges at which nothing is parted are dropped, and the bins between the others numbered afresh.
+        used = np.unique([0, len(bin_edges) - 1, *(cut for _, cut, _ in nodes)])
+        numbers = {(low, high): i for i, (low, _, high) in enumerate(nodes)}
+        branches = [numbers.get(half, -1 - np.searchsorted(used, half[0])) for whole in nodes for half in whole.halves]
         return cls(
-            bin_edges,
+            bin_edges[used],
             np.array(branches, np.intp).reshape(-1, 2),
-            biases,
-            limits,
-            tree_starts,
-            np.concatenate([np.zeros(0, TREE), *fitted]),
+            np.array([node.bias for node in nodes.values()]),
+            np.array([node.limits for node in nodes.values()]).reshape(-1, 2),
+            np.cumsum([0, *(len(node.trees) for node in nodes.values())], dtype=np.intp),
+            np.concatenate([np.zeros(0, TREE), *(node.trees for node in nodes.values())]),
         )
 
     def to_state(self) -> dict[str, np.ndarray]:
@@ -218,19 +257,21 @@ class NestedDichotomies:
         return spans
 
 
-def _halvings(edges: Floats, preferred: np.ndarray | None) -> Iterator[tuple[int, int, int]]:
-    """(low, cut, high) in bins, parents first. A cut parts its range's rows as evenly as it can."""
+def _halvings(edges: Floats, preferred: np.ndarray | None) -> Iterator[_Range]:
+    """Every dichotomy down to single bins, parents first."""
     waiting = [(0, len(edges) - 1)]
     for low, high in waiting:
         if high - low > 1:
-            cost = (
-                np.abs(edges[low + 1 : high] - (edges[low] + edges[high]) / 2)
-                if preferred is None
-                else preferred[low + 1 : high]
-            )
-            cut = low + 1 + int(cost.argmin())
-            yield low, cut, high
-            waiting += [(low, cut), (cut, high)]
+            parted = _halved(edges, low, high, preferred)
+            yield parted
+            waiting += parted.halves
+
+
+def _halved(edges: Floats, low: int, high: int, preferred: np.ndarray | None = None) -> _Range:
+    """At the preferred edge, or else where the rows are parted most evenly."""
+    inner = slice(low + 1, high)
+    cost = np.abs(edges[inner] - (edges[low] + edges[high]) / 2) if preferred is None else preferred[inner]
+    return _Range(low, low + 1 + int(cost.argmin()), high)
 
 
 def _at_rate(scores: Floats, rate: float) -> Floats:

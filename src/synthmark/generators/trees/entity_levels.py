@@ -11,10 +11,11 @@ from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import safe_unit
 from synthmark.schema.columns import Column
 from synthmark.schema.keys.subjects import MIN_SUBJECTS
-from synthmark.schema.splits import MANY_ENTITIES
+from synthmark.schema.splits import MANY_ENTITIES, same_piece
 
 _OWN_LEVEL = 0.4  # the share of a column's variance that lies between entities, for it to get a level
 _OWN_SCALE = 0.7  # and for a product to be modelled as a multiple of that level
+_WANDERING = 0.5  # of the variance within entities that a random walk with the same steps would have
 _FEWEST_ROWS = 12  # in a typical entity; a shorter one cannot drift far from its first row
 
 
@@ -39,7 +40,7 @@ def split_levels(values: list[Floats], numeric: Sequence[int], lengths: np.ndarr
         x, unit = values[j], safe_unit(values[j])
         means = np.add.reduceat(x, np.cumsum(lengths) - lengths) / lengths
         between = np.var(np.repeat(means, lengths) / unit) / (np.var(x / unit) or 1)
-        if between < _OWN_LEVEL:
+        if between < _OWN_LEVEL or _wanders(x / unit, means / unit, lengths):
             continue
         level = EntityLevel(j, [])
         if between >= _OWN_SCALE and is_multiplicative(x) and not is_lumpy(x):
@@ -49,3 +50,11 @@ def split_levels(values: list[Floats], numeric: Sequence[int], lengths: np.ndarr
         values.append(np.repeat(means, lengths))
         found.append(level)
     return found
+
+
+def _wanders(x: Floats, means: Floats, lengths: np.ndarray) -> bool:
+    """Whether nothing draws a column back to its entity's mean. Its first row then says all that a level would."""
+    within = np.mean((x - np.repeat(means, lengths)) ** 2)
+    step_variance = np.mean(np.diff(x)[same_piece(lengths)] ** 2)
+    # Over n steps, a random walk's variance about its own mean is n / 6 times that of a step.
+    return bool(within > _WANDERING * step_variance * np.average(lengths, weights=lengths) / 6)

@@ -12,6 +12,7 @@ from synthmark.generators.trees.splines import Design, Factor, Inputs, Shape, Sp
 from synthmark.kernels.checks import Floats
 
 _LEAST_LEVEL_ROWS, _MOST_LEVELS = 10, 200  # for a category's level to get a term of its own
+_CHANCE_F = 1.5  # a little over the mean F statistic of a useless term, which is 1
 _LEAST_ERROR = 1e-4  # in normal scores; keeps the logarithm of an exact fit's errors finite
 _SMALL_ERROR_SHARE = 0.2  # of the median error: smaller ones are luck, and must not pull the scale down
 _OUTLIER_ERRORS = 3  # a row this many typical errors off has half the weight
@@ -41,17 +42,22 @@ class Regression:
     log_scale: Spline
 
     @classmethod
-    def fit(cls, x: Floats, marginal: Marginal, parents: Parents, unordered: Sequence[bool]) -> "Regression":
+    def fit(
+        cls, x: Floats, marginal: Marginal, parents: Parents, unordered: Sequence[bool], evidence: float
+    ) -> "Regression":
+        """As a tree's split must, a term must gain `evidence` more deviance than chance would."""
+        least_f = _CHANCE_F + evidence
         values = cache(parents.values)
         numeric = [i for i, is_category in enumerate(unordered) if not is_category]
-        sums = _robust_line(numeric, values, x)
+        sums = _robust_line(numeric, values, x, least_f)
         positive = [i for i in numeric if x.min() > 0 and values(i).min() > 0]
-        products = _robust_line(positive, cache(_logarithms(values)), np.log(x) if positive else np.zeros(len(x)))
+        logarithms = np.log(x) if positive else np.zeros(len(x))
+        products = _robust_line(positive, cache(_logarithms(values)), logarithms, least_f)
 
         inputs = _inputs(sums, products, marginal, parents)[1]
         factors = [Factor(Shape.LINEAR, i) for i in (*numeric, len(inputs) - 2, len(inputs) - 1)]
         factors += _common_levels(parents.scores, unordered)
-        design = Design(factors, inputs.__getitem__, len(x), np.float32)
+        design = Design(factors, inputs.__getitem__, len(x), least_f, np.float32)
 
         # The second pass weighs each row by its precision, so a link that is tight in part of the range stays tight.
         scores, equal = marginal.normal_scores(x), np.ones(len(x))
@@ -99,9 +105,9 @@ def _logarithms(values: Inputs) -> Inputs:
     return lambda i: np.log(np.maximum(values(i), np.finfo(float).tiny))
 
 
-def _robust_line(among: Sequence[int], inputs: Inputs, y: Floats) -> Spline:
+def _robust_line(among: Sequence[int], inputs: Inputs, y: Floats, least_f: float) -> Spline:
     """Fitted again with less weight on outliers, so that it finds a relation that only most rows keep."""
-    design = Design([Factor(Shape.LINEAR, i) for i in among], inputs, len(y), np.float64)
+    design = Design([Factor(Shape.LINEAR, i) for i in among], inputs, len(y), least_f, np.float64)
     line = design.line(y, np.ones(len(y)))
     errors = np.abs(y - line.predict(inputs, len(y)))
     if not errors.any():

@@ -13,9 +13,8 @@ from synthmark.kernels.checks import Floats
 
 Inputs = Callable[[int], np.ndarray]  # an input's column by its number, so that only those in use are worked out
 
-_LEAST_F = 8.0  # F statistic for a term to enter: about what the best of a hundred useless terms reaches
 _ROWS_PER_TERM = 10
-_MOST_TERMS = 25
+_MOST_TERMS = 40
 _EXPANDED_TERMS = 6  # so many of the best terms are tried with hinges, and in products
 _KNOTS = (-1.3, -0.6, 0.0, 0.6, 1.3)  # in normal scores: near the 10th, 30th, 50th, 70th and 90th percentiles
 # Ridge penalties, as shares of a term's variance. Without one, a fit leans on tiny differences between near twins,
@@ -75,9 +74,14 @@ def _evaluate(term: Sequence[Sequence[float]], inputs: Inputs) -> Floats:
 class Design:
     """The terms that splines choose from, worked out once on the training rows, each at a size of about one."""
 
-    def __init__(self, factors: Sequence[Factor], inputs: Inputs, rows: int, dtype: type[np.floating]) -> None:
-        """`dtype` must be float64 to find an exact sum. For normal scores, float32 does, in half the time."""
-        self._inputs = inputs
+    def __init__(
+        self, factors: Sequence[Factor], inputs: Inputs, rows: int, least_f: float, dtype: type[np.floating]
+    ) -> None:
+        """A term enters a fit if its F statistic is over `least_f`.
+
+        `dtype` must be float64 to find an exact sum. For normal scores float32 does, in half the time.
+        """
+        self._inputs, self._least_f = inputs, least_f
         self._terms: list[Term] = []
         room = len(factors) + _EXPANDED_TERMS * (len(_KNOTS) + _EXPANDED_TERMS) + 1
         self._table = np.empty((room, rows), dtype)
@@ -137,7 +141,7 @@ class Design:
         for step, row in enumerate(cholesky):
             gains = covariances**2 / variances[:-1]
             best = int(gains.argmax())
-            if variances[-1] <= negligible or gains[best] * (n - step) <= _LEAST_F * variances[-1]:
+            if variances[-1] <= negligible or gains[best] * (n - step) <= self._least_f * variances[-1]:
                 break
             length = np.sqrt(variances[best])
             row[:] = (covariances_with(best) - cholesky[:step, best] @ cholesky[:step]) / length
@@ -156,7 +160,7 @@ class Design:
 
 
 def _standardised(x: Floats) -> tuple[Floats, float, float]:
-    """Within -1 to 1 and with a mean of zero, or the squares of huge values would overflow. Then its centre and size."""
+    """Centred and within -1 to 1, or the squares of huge values would overflow. Then its centre and size."""
     centre = float(x.mean())
     size = float(max(x.max() - centre, centre - x.min())) or 1.0
     return (x - centre) * (1 / size), centre, size

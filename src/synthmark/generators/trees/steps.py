@@ -25,6 +25,7 @@ from synthmark.schema.splits import at_most
 HISTORY = 8  # rows back that every step sees
 FEW_LEVELS = 40  # a column with no more values is drawn as such, and not as an offset
 _BORROWED_FEATURES, _PROBE_ROWS = 14, 3000
+_ROWS_PER_FEATURE = 60  # a short series would fit more borrowed features to its noise
 _MOST_ROWS = 10 * ROWS_PER_DICHOTOMY  # a dichotomy reads only a sample, so more rows would add little but memory
 _LIKENESS_FEATURES = 40  # categories are grouped by their rows' first features
 
@@ -250,7 +251,8 @@ def _borrowed_features(matrix: LagMatrix, column: int, base: int, probe: np.ndar
             if other in matrix.drivers:
                 pairs += [(matrix.cell(other, -1), other), (matrix.cell(other, 1), matrix.cell(other, 2))]
             pairs += [(matrix.cell(other, newest), base)] * (base not in (0, matrix.cell(other, newest)))
-    if len(pairs) <= _BORROWED_FEATURES:
+    most = min(_BORROWED_FEATURES, len(matrix.rows) // _ROWS_PER_FEATURE + 1)
+    if len(pairs) <= most:
         return pairs
 
     # Greedily, with what is already chosen taken out, so that near twins do not fill the list.
@@ -258,7 +260,7 @@ def _borrowed_features(matrix: LagMatrix, column: int, base: int, probe: np.ndar
     x = standardised(np.column_stack([matrix.read(pair, probe) for pair in [*own, *pairs, (column, base)]]))
     gram = x.transpose(0, 2, 1) @ x
     chosen: list[int] = []
-    for turn in range(len(own) + _BORROWED_FEATURES):
+    for turn in range(len(own) + most):
         left = np.diagonal(gram, axis1=1, axis2=2)[:, :-1] + 0.01
         merit = (gram[:, -1, :-1] ** 2 / left).sum(axis=0)
         merit[chosen] = -1

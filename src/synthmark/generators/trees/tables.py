@@ -1,6 +1,6 @@
 """`trees` for tables: a chain over the columns, with timestamps taken apart."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +20,6 @@ from synthmark.schema.schema import Schema
 from synthmark.schema.time_parts import TimeParts
 
 BATCH = 1 << 15
-# A split that fits noise tells of the few rows in its leaves, and in a small table those add up to who was in it.
-# So there a split needs more evidence: all of this up to the first size, falling to none at the second.
-_SMALL_TABLE_EVIDENCE, _SMALL_TABLE_ROWS = 6.5, (500, 1000)
 
 
 @dataclass
@@ -35,6 +32,7 @@ class TableModel:
         cls,
         values: Floats,
         schema: Schema,
+        inputs: Mapping[int, Sequence[int]],
         boosting: BoostingParameters,
         rng: np.random.Generator,
         deadline: Deadline,
@@ -44,9 +42,7 @@ class TableModel:
         lookups = [lookup for lookup in whole_dependencies(schema.rules, columns) if not times.changes(lookup)]
         lookups += times.lookups
         parts = times.split(values) if times.anchors else values  # a split is a copy
-        extra = float(np.interp(len(values), _SMALL_TABLE_ROWS, (_SMALL_TABLE_EVIDENCE, 0)))
-        boosting = boosting._replace(evidence=boosting.evidence + extra)
-        return cls(times, Chain.fit(parts, times.fields, boosting, rng, deadline, lookups=lookups))
+        return cls(times, Chain.fit(parts, times.fields, boosting, rng, deadline, lookups=lookups, inputs=inputs))
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         out, seed = np.empty((n, len(self.times.columns)), order="F"), seed_from(rng)

@@ -4,14 +4,13 @@ from synthmark.kernels.checks import Floats
 
 TREE: np.dtype
 
-# codes is (rows, features) of uint8, and feature f has starts[f + 1] - starts[f] bins. Boosting starts
-# from the log-odds in offsets. Returns TREE records.
+# codes is (rows, features) of uint8, and feature f has starts[f + 1] - starts[f] bins. Returns TREE records.
 def fit_dichotomy(
     codes: np.ndarray,
     yes: np.ndarray,
     starts: np.ndarray,
     unordered: np.ndarray,
-    offsets: Floats,
+    bias: float,
     rate: float,
     evidence: float,
     min_rows: float,

@@ -15,6 +15,7 @@ from synthmark.schema.clock import DAY, Clock, from_wall_seconds, wall_seconds
 from synthmark.schema.columns import Column
 from synthmark.schema.disclosure.shared_values import common_ends
 from synthmark.schema.keys.subjects import Subjects
+from synthmark.schema.rules.relations import tied_columns
 from synthmark.schema.schema import Dataset, Schema
 from synthmark.schema.splits import piece_of_row, same_piece
 from synthmark.schema.time_parts import TimeParts
@@ -48,8 +49,20 @@ def release(data: Dataset) -> Dataset:
         elif column.role == "number" or column.is_duration:
             values[:, j] = noise.numbers(data.values[:, j], (column.low, column.high))
     noise.timestamps(data.values, schema.modelled, values)
+    if not schema.is_series:
+        _keep_ties(data.values, schema.modelled, values)
     released = replace(data, values=values)
     return _hide_entities(released, noise.rng) if schema.entities_are_subjects else released
+
+
+def _keep_ties(real: Floats, columns: list[Column], released: Floats) -> None:
+    """A number that often stands in two cells of a row gets one noise for both. Two would also tell more of it."""
+    numbers = [j for j, column in enumerate(columns) if column.role == "number"]
+    for j, sources in tied_columns(real, numbers).items():
+        for source in sources:
+            # A value that enough subjects share in this column has no noise, and needs none.
+            rows = (real[:, j] == real[:, source]) & (released[:, source] != real[:, source])
+            released[rows, j] = np.clip(released[rows, source], columns[j].low, columns[j].high)
 
 
 def secret_rng(values: Floats) -> np.random.Generator:

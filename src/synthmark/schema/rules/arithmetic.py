@@ -32,10 +32,13 @@ _TRADES = 100  # rounds of swaps between random pairs of runs
 def float_error(rows: Rows, name: Hashable) -> float:
     """How far arithmetic alone may move a value of the column."""
     column = rows.columns[name]
+    size = max(abs(column.low), abs(column.high))
+    if np.isinf(size):  # a column that may leave its range
+        size = float(np.fmax.reduce(np.abs(rows.encoded[name]), initial=0))
     if column.role == "time":
-        return _TIME_ERROR * (abs(column.origin) / 1e9 + column.high)
+        return _TIME_ERROR * (abs(column.origin) / 1e9 + size)
     is_single = "float32" in column.dtype.lower()
-    return (_SINGLE_ERROR if is_single else _DOUBLE_ERROR) * max(abs(column.low), abs(column.high))
+    return (_SINGLE_ERROR if is_single else _DOUBLE_ERROR) * size
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -44,7 +44,7 @@ class Conditional(Rule):
             return Conditional(self.condition, self.claim, True).mend(rows, target, chosen, rng)
         claim = evaluate(self.claim, rows)
         were_false, were_true = chosen[claim[chosen] == 0], chosen[claim[chosen] == 1]
-        x, is_sound = rows.encoded[target], ~self.broken(rows)
+        x, is_sound = rows.encoded[target].copy(), ~self.broken(rows)  # a copy, since a donor may be mended too
         match self.claim:
             case Call("missing", (Name(),)):
                 rows.put(target, were_false, np.nan)
@@ -52,7 +52,13 @@ class Conditional(Rule):
                 values = rows.encode(target, evaluate(value, rows)[were_false])
                 rows.put(target, were_false[~np.isnan(values)], values[~np.isnan(values)])
             case _:
-                rows.put(target, were_false, x[hot_deck(is_sound & (claim == 1))[were_false]])
+                rows.put(target, were_false, x[_donors(claim == 1, is_sound)[were_false]])
         if len(were_true):
-            rows.put(target, were_true, x[hot_deck(is_sound & (claim == 0))[were_true]])
+            rows.put(target, were_true, x[_donors(claim == 0, is_sound)[were_true]])
         return None
+
+
+def _donors(is_of_kind: np.ndarray, is_sound: np.ndarray) -> np.ndarray:
+    """Sound rows of the kind. A method may make none of a rare kind, which must not be lost for that."""
+    is_both = is_of_kind & is_sound
+    return hot_deck(is_both if is_both.any() else is_of_kind)

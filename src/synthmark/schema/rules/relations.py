@@ -1,13 +1,19 @@
-"""Links between columns that a model can build on, by position: a key's table, and timestamps that stay close."""
+"""Links between columns that a model can build on, by position: a key's table, ties, and close timestamps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
+from synthmark.schema.splits import at_most
 
 _NEAREST_TIMES = 20  # a timestamp's start is sought among so many others, by their medians
+# Two columns are tied if this share of the rows, and so many, have one value in both, and chance gives a third as many.
+_TIED_SHARE, _TIED_ROWS, _TIES_OVER_CHANCE = 0.02, 20, 3
+_COMMON_SHARE = 0.1  # a value that fills this much of a column, as zero may, is no evidence of a tie
+_TIE_ROWS, _TIE_COMPARISONS = (300, 4000), 10**8  # a wide table is searched on fewer rows
 
 
 def offset(column: Column) -> float:
@@ -27,6 +33,28 @@ class FunctionalDependency:
     def value_for(self, keys: Floats) -> Floats:
         """The value of each key, or of the next known one."""
         return self.values[np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)]
+
+
+def tied_columns(values: Floats, numbers: Sequence[int]) -> dict[int, list[int]]:
+    """For each of the columns `numbers` that often equals some before it in that list: those, the most often first."""
+    size = int(np.clip(2 * _TIE_COMPARISONS // max(len(numbers), 1) ** 2, *_TIE_ROWS))
+    rng = np.random.default_rng(0)
+    rows = at_most(len(values), size, rng)
+    sample = np.array([_without_common_values(values[rows, j]) for j in numbers])
+    least, shuffled = max(_TIED_SHARE * len(rows), _TIED_ROWS), rng.permutation(len(rows))
+    ties = {}
+    for i in range(1, len(numbers)):
+        equal = np.count_nonzero(sample[:i] == sample[i], axis=1)
+        often = np.flatnonzero(equal >= least)
+        by_chance = np.count_nonzero(sample[often] == sample[i, shuffled], axis=1)
+        if len(tied := often[equal[often] > _TIES_OVER_CHANCE * by_chance]):
+            ties[numbers[i]] = [numbers[k] for k in tied[np.argsort(-equal[tied], kind="stable")]]
+    return ties
+
+
+def _without_common_values(x: Floats) -> Floats:
+    _, index, counts = np.unique(x, return_inverse=True, return_counts=True)
+    return np.where(counts[index] > _COMMON_SHARE * len(x), np.nan, x)
 
 
 def related_times(values: Floats, columns: list[Column]) -> dict[int, int]:
