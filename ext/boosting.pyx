@@ -3,7 +3,7 @@
 from libc.math cimport exp, log
 from libc.string cimport memset
 
-from boosted_trees cimport Tree, cell_of, count_at_most, in_set, logit
+from boosted_trees cimport Dichotomies, Tree, cell_of, count_at_most, draw_quantile, in_set, logit
 
 import numpy as np
 
@@ -216,6 +216,19 @@ def logits(trees, const unsigned char[:, ::1] codes, const Py_ssize_t[::1] rows)
     with nogil:
         for i in range(rows.shape[0] if count else 0):
             out[i] = logit(<const Tree*>&memory[0], count, &codes[rows[i], 0])
+    return out.base
+
+
+def draw_quantiles(const Py_ssize_t[:, ::1] branches, const double[::1] biases, const Py_ssize_t[::1] tree_starts, trees,
+                   const double[::1] bin_edges, const unsigned char[:, ::1] codes, const double[::1] uniforms):
+    cdef const unsigned char[::1] memory = trees.view(np.uint8)
+    cdef Dichotomies model = Dichotomies(biases.shape[0], &branches[0, 0], &biases[0], NULL, &tree_starts[0],
+                                         <const Tree*>&memory[0], &bin_edges[0])
+    cdef double[::1] out = np.empty(uniforms.shape[0])
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(uniforms.shape[0]):
+            out[i] = draw_quantile(&model, &codes[i, 0], uniforms[i])
     return out.base
 
 

@@ -1,8 +1,8 @@
-"""Runs a chain of question trees along a series, one value at a time."""
+"""Runs a chain of nested dichotomies along a series, one value at a time."""
 
-from libc.math cimport exp, fabs, rint
+from libc.math cimport fabs, rint
 
-from boosted_trees cimport Tree, count_at_most, logit
+from boosted_trees cimport Dichotomies, Tree, count_at_most, draw_quantile
 
 import numpy as np
 
@@ -28,23 +28,17 @@ cdef class ColumnStep:
         self.low, self.high, self.per_unit, self.masses, self.reach = low, high, per_unit, masses, reach
 
     cdef double draw(self, const double* row, double u, unsigned char* codes) noexcept nogil:
-        cdef Py_ssize_t f, piece, count = self.cells.shape[0], node = 0 if self.biases.shape[0] else -1
-        cdef double x, linear = 0, score, no, start
+        cdef Py_ssize_t f, piece, count = self.cells.shape[0]
+        cdef double x, linear = 0, start
+        cdef Dichotomies model = Dichotomies(self.biases.shape[0], &self.branches[0, 0], &self.biases[0], &self.limits[0, 0],
+                                             &self.tree_starts[0], <const Tree*>&self.trees[0], &self.bin_edges[0])
         for f in range(count + 1):  # the last feature is the linear prediction
             if f < count:
                 x = row[self.cells[f, 0]] - row[self.cells[f, 1]]
                 linear += self.weights[f] * x
             codes[f] = 1 + count_at_most(&self.edges[self.edge_starts[f]], self.edge_starts[f + 1] - self.edge_starts[f],
                                          x if f < count else linear)
-        while node >= 0:  # one uniform number serves every question: each answer rescales it
-            score = self.biases[node] + logit(<const Tree*>&self.trees[0] + self.tree_starts[node],
-                                              self.tree_starts[node + 1] - self.tree_starts[node], codes)
-            no = 1 if score < self.limits[node, 0] else 0 if score > self.limits[node, 1] else 1 / (1 + exp(score))
-            if u < no or no == 1:
-                u, node = u / no, self.branches[node, 0]
-            else:
-                u, node = (u - no) / (1 - no), self.branches[node, 1]
-        u = self.bin_edges[-1 - node] + min(u, 1 - 1e-9) * (self.bin_edges[-node] - self.bin_edges[-1 - node])
+        u = draw_quantile(&model, codes, u)
         piece = count_at_most(&self.piece_ends[0], self.piece_ends.shape[0] - 1, u)
         start = self.piece_ends[piece - 1] if piece else 0
         x = self.lows[piece] + (u - start) / (self.piece_ends[piece] - start) * (self.highs[piece] - self.lows[piece])

@@ -203,3 +203,44 @@ def test_the_commands_read_and_write_each_form(tmp_path, monkeypatch):
     assert "is the input" in call("generate folder -o folder")
     assert "is not empty" in call("generate real.xlsx -o folder")
     assert "cannot hold several tables" in call("generate folder -o one.csv")
+
+
+def school(rng, pupils=400, courses=300):
+    """Pupils sit one to three tests in most of the courses that they enrol in."""
+    counts = rng.integers(2, 7, pupils)
+    enrolments = pd.DataFrame(
+        {
+            "pupil_id": np.repeat(np.arange(pupils), counts),
+            "course_id": np.concatenate([rng.choice(courses, count, replace=False) for count in counts]),
+            "hours": rng.integers(10, 90, counts.sum()),
+        }
+    )
+    tests = enrolments.loc[enrolments.index.repeat(rng.integers(0, 4, len(enrolments)))].reset_index(drop=True)
+    tests["attempt"] = tests.groupby(["pupil_id", "course_id"]).cumcount() + 1
+    tests["mark"] = tests.pop("hours") + rng.integers(0, 9, len(tests))
+    tables = {
+        "pupils": pd.DataFrame({"pupil_id": np.arange(pupils), "age": rng.integers(16, 30, pupils)}),
+        "courses": pd.DataFrame({"course_id": np.arange(courses), "level": rng.integers(1, 5, courses)}),
+        "enrolments": enrolments,
+        "tests": tests,
+    }
+    keys = {
+        "primary_keys": {"enrolments": ["pupil_id", "course_id"], "tests": ["pupil_id", "course_id", "attempt"]},
+        "foreign_keys": [
+            (child, [f"{parent}_id"], f"{parent}s", [f"{parent}_id"])
+            for child in ("enrolments", "tests")
+            for parent in ("pupil", "course")
+        ],
+    }
+    return tables, keys
+
+
+def test_two_children_of_an_owner_share_their_other_parent(rng, tmp_path):
+    tables, keys = school(rng)
+    sm.generator("trees", random_state=0).fit(tables, subject="pupils", **keys).save(tmp_path / "m.synth")
+    fake = sm.load(tmp_path / "m.synth").sample(random_state=0)
+    joined = fake["tests"].merge(fake["enrolments"], on=["pupil_id", "course_id"])
+    assert len(joined) > 0.93 * len(fake["tests"])  # courses chosen afresh would give 0.02
+    assert joined["mark"].corr(joined["hours"]) > 0.9
+    attempts = fake["tests"].groupby(["pupil_id", "course_id"])["attempt"]
+    assert (attempts.max() == attempts.size()).all()

@@ -73,8 +73,11 @@ class Marginal:
 
     def filled(self, x: Floats) -> Floats:
         """With the median for missing values."""
-        median = self.values_at(np.array([(1 + self.missing) / 2]))[0]
-        return np.nan_to_num(x, nan=np.nan_to_num(median))
+        return np.where(np.isnan(x), self._median, x)
+
+    @cached_property
+    def _median(self) -> float:
+        return float(np.nan_to_num(self.values_at(np.array([(1 + self.missing) / 2]))[0]))
 
     def values_at(self, quantiles: Floats) -> Floats:
         piece = np.searchsorted(self.ends[:-1], quantiles, "right")
@@ -94,10 +97,13 @@ class Marginal:
 
     def normal_scores(self, x: Floats) -> Floats:
         """The middle of each value's quantiles, on a normal scale. Missing counts as the median."""
-        known = ~np.isnan(self.lows)
-        knots = (self.lows + (self.highs - self.lows) / 2)[known]
-        scores = ndtri((self.starts + self.ends)[known] / 2)
+        knots, scores = self._score_knots
         return np.interp(self.filled(x), knots, scores) if len(knots) else np.zeros(len(x))
+
+    @cached_property
+    def _score_knots(self) -> tuple[Floats, Floats]:
+        known = ~np.isnan(self.lows)
+        return (self.lows + (self.highs - self.lows) / 2)[known], ndtri((self.starts + self.ends)[known] / 2)
 
     def bin_edges(self, bins: int, rows: int, least_rows: int) -> Floats:
         """Quantiles that part about `bins` bins, of `least_rows` or more out of `rows`.

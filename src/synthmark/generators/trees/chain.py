@@ -73,6 +73,13 @@ class Link:
             return x
         return np.searchsorted(self.marginal.ends[:-1], np.mean(self.marginal.span_of(x), axis=0)).astype(float)
 
+    def draw_own(self, codes: np.ndarray, rng: np.random.Generator, calibrated: bool) -> Floats:
+        """What `model` gives for these features. Labels are drawn together, so that each rare one gets its rows."""
+        assert self.model is not None
+        if calibrated or self.unordered:
+            return self.model.marginal.values_at(self.model.dichotomies.draw(codes, rng, calibrated))
+        return self.model.marginal.values_at(self.model.dichotomies.draw_singly(codes, rng))
+
     def rounded(self, x: Floats) -> Floats:
         return x if self.decimals is None else np.round(x, self.decimals)
 
@@ -257,16 +264,14 @@ class Chain:
     def _draw_link(self, link: Link, rows: _Rows, rng: np.random.Generator, calibrated: bool) -> Floats:
         if link.lookup is not None:
             return link.lookup.value_for(rows.values[:, [other.column for other in self.links].index(link.lookup.key)])
-        assert link.model is not None
         prediction = self._predict(link, rows)
         codes = self._codes(link, rows, prediction)
         if link.ties:
             x = link.ties.draw(rows.values, codes, rng, calibrated)
             is_own = ~link.marginal.covers(x)
-            x[is_own] = link.model.marginal.values_at(link.model.dichotomies.draw(codes[is_own], rng, calibrated))
+            x[is_own] = link.draw_own(codes[is_own], rng, calibrated)
             return link.rounded(x)
-        quantiles = link.model.dichotomies.draw(codes, rng, calibrated)
-        x = link.model.marginal.values_at(quantiles)
+        x = link.draw_own(codes, rng, calibrated)
         if prediction and link.residual:
             scores = prediction.mean + prediction.scale * x
             quantiles = ndtr(scores)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from synthmark.io.model_file import stored
-from synthmark.kernels._ext.boosting import TREE, bin_values, fit_dichotomy, logits
+from synthmark.kernels._ext.boosting import TREE, bin_values, draw_quantiles, fit_dichotomy, logits
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.sampling import systematic_counts
 from synthmark.runtime.deadline import Deadline
@@ -207,18 +207,19 @@ class NestedDichotomies:
             node, rows = waiting.pop()
             if node < 0:
                 low, high = self.bin_edges[-1 - node], self.bin_edges[-node]
-                stratified = (rng.permutation(len(rows)) + rng.random(len(rows))) / max(len(rows), 1)
-                quantiles[rows] = low + (high - low) * stratified
+                quantiles[rows] = low + (high - low) * _stratified(len(rows), rng)
             elif len(rows):
                 scores = self._logits(node, codes, rows)
-                probabilities = (
-                    _at_rate(scores, expit(self.biases[node]))
-                    if calibrated and len(rows) >= _LEAST_CALIBRATED
-                    else expit(scores)
-                )
+                is_crowd = calibrated and len(rows) >= _LEAST_CALIBRATED
+                probabilities = _at_rate(scores, expit(self.biases[node])) if is_crowd else expit(scores)
                 yes = systematic_counts(probabilities, rng) > 0
                 waiting += [(self.branches[node, 0], rows[~yes]), (self.branches[node, 1], rows[yes])]
         return quantiles
+
+    def draw_singly(self, codes: np.ndarray, rng: np.random.Generator) -> Floats:
+        """As an uncalibrated `draw`, and far quicker on few rows. But a rare bin may then get none by chance."""
+        arrays = self.branches, self.biases, self.tree_starts, self.trees, self.bin_edges
+        return draw_quantiles(*arrays, codes, _stratified(len(codes), rng))
 
     def draw_within(
         self, codes: np.ndarray, low: Floats, high: Floats, rng: np.random.Generator
@@ -255,6 +256,11 @@ class NestedDichotomies:
                 spans[yes, 1] if yes >= 0 else self.bin_edges[-yes],
             )
         return spans
+
+
+def _stratified(n: int, rng: np.random.Generator) -> Floats:
+    """Uniform numbers in random order, one in each of n equal parts of the range."""
+    return (rng.permutation(n) + rng.random(n)) / max(n, 1)
 
 
 def _halvings(edges: Floats, preferred: np.ndarray | None) -> Iterator[_Range]:

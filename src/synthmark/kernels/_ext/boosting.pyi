@@ -18,5 +18,16 @@ def fit_dichotomy(
 ) -> np.ndarray: ...
 def logits(trees: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> Floats: ...
 
+# A quantile for each row of codes, by one uniform number. The first five are the arrays of NestedDichotomies.
+def draw_quantiles(
+    branches: np.ndarray,
+    biases: Floats,
+    tree_starts: np.ndarray,
+    trees: np.ndarray,
+    bin_edges: Floats,
+    codes: np.ndarray,
+    uniforms: Floats,
+) -> Floats: ...
+
 # 0 for NaN, and else one more than the number of edges at or below the value.
 def bin_values(x: Floats, edges: Floats, out: np.ndarray) -> None: ...

@@ -11,8 +11,9 @@ from synthmark.generators.base import Generator
 from synthmark.generators.requests.planning import require_room
 from synthmark.generators.trees.related.fitting import RealTable, fit_tables
 from synthmark.generators.trees.related.keys import with_keys
+from synthmark.generators.trees.related.rows import Parent, Rows, Shape, Unique
 from synthmark.generators.trees.related.siblings import Training
-from synthmark.generators.trees.related.table import Parent, RelatedTable, Rows, Shape, Unique
+from synthmark.generators.trees.related.table import RelatedTable
 from synthmark.io.sqlite import FOREIGN_KEYS, PRIMARY_KEY
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline

@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synthmark.generators.trees.related.rows import Rows, Shape
+from synthmark.generators.trees.related.shared_parent import SharedParent
 from synthmark.generators.trees.related.siblings import Training
-from synthmark.generators.trees.related.table import RelatedTable, Rows, Shape
+from synthmark.generators.trees.related.table import RelatedTable
 from synthmark.kernels.checks import Floats
 from synthmark.schema.keys.groups import Sizes, pooled_sizes
 from synthmark.schema.rules.relations import FunctionalDependency
 from synthmark.schema.time_parts import TimeParts
+
+_PARTS_FOR_SHARING = 8  # a shared parent may take one of so many parts of a table's time
 
 
 class RealTable(NamedTuple):
@@ -44,6 +48,8 @@ def fit_tables(real: Sequence[RealTable], training: Training) -> list[RelatedTab
         counts = {link: count[order] for link, count in _children(number, real).items()}
         model.sizes = {link: Sizes.of(count) for link, count in counts.items()}
         share = training.share(sum(work[number:]) / work[number])
+        shapes = {cousin: models[cousin].shape for cousin in cousins}
+        model.shared = SharedParent.fit(number, shape, links[order], shapes, tables, share.share(_PARTS_FOR_SHARING))
         tables.append(model.fit(table.values[order], links[order], counts, table.lookups, tables, share))
         models.append(model)
     return models

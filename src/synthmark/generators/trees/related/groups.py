@@ -11,8 +11,9 @@ from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.quotas import level_of, rank_within
 from synthmark.generators.requests.scenarios import Counts
 from synthmark.generators.trees.related.fitting import RealTable, fit_tables
+from synthmark.generators.trees.related.rows import Parent, Rows, Shape, Unique
 from synthmark.generators.trees.related.siblings import Training
-from synthmark.generators.trees.related.table import Parent, RelatedTable, Rows, Shape, Unique
+from synthmark.generators.trees.related.table import RelatedTable
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
 from synthmark.schema.keys.column_counts import header_words

@@ -97,6 +97,11 @@ def combination_codes(columns: Floats) -> np.ndarray:
     return codes
 
 
+def dense_ranks(fixed: Floats, x: Floats) -> Floats:
+    """How many distinct values below each one the rows of equal `fixed` have."""
+    return pd.Series(x).groupby(combination_codes(fixed)).rank(method="dense").to_numpy() - 1
+
+
 def coarsened(offered: Floats, is_exact: Sequence[bool], levels: int) -> Floats:
     """With numbers cut into quantiles, so that they tie and leave the next column something to decide."""
     coarse = offered.copy()

@@ -1,10 +1,11 @@
 """Columns of child rows, each row given what is known of it and given the sibling before it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from synthmark.generators.trees.chain import LEAST_BATCH, Chain
 from synthmark.generators.trees.dichotomies import BoostingParameters
@@ -24,6 +25,7 @@ _FEWEST_FIRSTS = 200  # with fewer first children, their chain learns from all c
 _FEWEST_LATERS = 50  # with fewer later children, nothing is learned about siblings
 _WEAK = 0.02  # in chi-squared per row: about a correlation of 0.15
 _MOST_LAGS = 12  # columns of the previous sibling that the next one sees
+_COMMON_LABEL = 0.03  # of rows; a rarer label comes back too seldom for that to be learned
 _CLOSE = 0.5  # a difference with this share of a column's standard deviation is modelled in the column's place
 _BROKEN_BY_CHANCE = 0.1  # an order between two columns counts if pairing the wrong rows breaks it this often
 _FEW_VALUES = 32  # trees learn a floor with so few values by themselves
@@ -58,7 +60,7 @@ class Block(NamedTuple):
 
     @staticmethod
     def joined(*blocks: "Block") -> "Block":
-        return Block(np.hstack([b.values for b in blocks]), [field for b in blocks for field in b.fields])
+        return Block(np.hstack([b.values for b in blocks]), [own for b in blocks for own in b.fields])
 
 
 @dataclass
@@ -117,6 +119,8 @@ class SiblingChains:
     serial: list[int]  # the columns that follow the previous sibling
     lags: list[int]  # those of them, by their position there, that `later` sees of it
     chains: dict[str, ChildChain]  # "first" and "later" if there are such columns, and "rest" if there are others
+    # Labels that `later` knows whether any earlier sibling had, each after its column's position in `serial`.
+    remembered: list[list[float]] = field(default_factory=list)
 
     @classmethod
     def fit(
@@ -147,7 +151,11 @@ class SiblingChains:
             model.chains["first"] = ChildChain.fit(
                 known.rows(firsts), serial.rows(firsts), training.share(3), lookups_among(model.serial, width)
             )
-            given = Block.joined(known.rows(laters), serial.columns(model.lags).rows(laters - 1))
+            model.remembered = _common_labels(serial)
+            had = pd.DataFrame(model._has_labels(serial.values)).groupby(np.cumsum(~is_later)).cummax()
+            memory = Block(had.to_numpy(float), [Field(True, 0)] * len(model.remembered))
+            before = Block.joined(serial.columns(model.lags), memory)
+            given = Block.joined(known.rows(laters), before.rows(laters - 1))
             model.chains["later"] = ChildChain.fit(
                 given,
                 serial.rows(laters),
@@ -160,6 +168,10 @@ class SiblingChains:
             model.chains["rest"] = ChildChain.fit(given, targets.columns(rest).rows(everyone), training, settling)
         return model
 
+    def _has_labels(self, serial: Floats) -> Floats:
+        columns, labels = np.reshape(self.remembered, (-1, 2)).T
+        return (serial[:, columns.astype(np.intp)] == labels).astype(float)
+
     def _rest(self, columns: int) -> list[int]:
         return [j for j in range(columns) if j not in self.serial]
 
@@ -169,21 +181,26 @@ class SiblingChains:
         if self.serial:
             turns = positions % _LONGEST_RUN
             serial[turns == 0] = self.chains["first"].draw(known[turns == 0], rng)
+            had = np.zeros((len(known), len(self.remembered)))  # by the siblings before each row
             for turn in range(1, turns.max(initial=0) + 1):
                 rows = np.flatnonzero(turns == turn)
-                serial[rows] = self.chains["later"].draw(np.hstack([known[rows], serial[rows - 1][:, self.lags]]), rng)
+                previous = serial[rows - 1]
+                had[rows] = np.maximum(had[rows - 1], self._has_labels(previous))
+                given = np.hstack([known[rows], previous[:, self.lags], had[rows]])
+                serial[rows] = self.chains["later"].draw(given, rng)
         if "rest" in self.chains:
             rest = self.chains["rest"].draw(np.hstack([known, serial]), rng)
         drawn = np.hstack([serial, rest])
         return drawn[:, np.argsort(self.serial + self._rest(drawn.shape[1]))]
 
     def to_state(self) -> dict[str, Any]:
-        return stored(self, "serial lags") | {"chains": {name: c.to_state() for name, c in self.chains.items()}}
+        chains = {name: chain.to_state() for name, chain in self.chains.items()}
+        return stored(self, "serial lags remembered") | {"chains": chains}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "SiblingChains":
         chains = {name: ChildChain.from_state(chain) for name, chain in state["chains"].items()}
-        return cls(state["serial"], state["lags"], chains)
+        return cls(state["serial"], state["lags"], chains, state.get("remembered", []))
 
 
 def _serial_columns(targets: Block, laters: np.ndarray) -> tuple[list[int], list[int]]:
@@ -195,6 +212,16 @@ def _serial_columns(targets: Block, laters: np.ndarray) -> tuple[list[int], list
     return serial, sorted(most_telling(strengths[serial][:, serial], _MOST_LAGS))
 
 
+def _common_labels(serial: Block) -> list[list[float]]:
+    """Each with its column. A family keeps to a few labels for longer than the previous sibling shows."""
+    shares = []
+    for j in (j for j, described in enumerate(serial.fields) if described.unordered):
+        labels, counts = np.unique(serial.values[:, j], return_counts=True)
+        if len(labels) > 2:
+            shares += [(count / counts.sum(), j, float(label)) for label, count in zip(labels, counts, strict=True)]
+    return [[j, label] for share, j, label in sorted(shares, reverse=True)[:_MOST_LAGS] if share >= _COMMON_LABEL]
+
+
 def _training_rows(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """In random order, since a chain screens its features on the first rows."""
     return rng.permutation(rows[at_most(len(rows), _TRAINING_ROWS, rng)])
@@ -202,13 +229,13 @@ def _training_rows(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _leader(known: Block, targets: Block, j: int) -> int:
     """The known column that a number stays close to, or never falls below; -1 if there is none."""
-    field = targets.fields[j]
+    own = targets.fields[j]
     rows = np.flatnonzero(~np.isnan(targets.values[:, j]))
-    if field.unordered or field.periodic or len(rows) < _FEWEST_LATERS:
+    if own.unordered or own.periodic or len(rows) < _FEWEST_LATERS:
         return -1
     x, best, tightest = targets.values[rows, j], -1, np.inf
     for i, other in enumerate(known.fields):
-        is_on_grid = field.decimals is None or (other.decimals is not None and other.decimals <= field.decimals)
+        is_on_grid = own.decimals is None or (other.decimals is not None and other.decimals <= own.decimals)
         if other.unordered or other.periodic or not is_on_grid:
             continue
         leader = known.values[rows, i]

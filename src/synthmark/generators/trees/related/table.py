@@ -2,19 +2,21 @@
 
 1. Each row of the table's *owner*, its first parent, gets the number of children that was drawn with it.
 2. Each child draws what it wants of its further parents, its dates, and its own part of any unique combination.
-   It is matched to such parents, and repeats are mended.
+   It is matched to such parents, unless it shares one with an earlier table, and repeats are mended.
 3. It draws its other columns, given its parents, its previous sibling, and its owner's rows in earlier tables.
 4. It draws its own numbers of children.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from synthmark.generators.trees.related import matching
 from synthmark.generators.trees.related.association import SCREENED_ROWS, associations, most_telling
+from synthmark.generators.trees.related.rows import COUNT, Parent, Rows, Shape, Unique, aligned, families
+from synthmark.generators.trees.related.shared_parent import SharedParent
 from synthmark.generators.trees.related.siblings import Block, SiblingChains, Training
 from synthmark.io.model_file import stored
 from synthmark.kernels.checks import Floats
@@ -28,54 +30,10 @@ from synthmark.schema.time_parts import Field, TimeParts
 _OF_OWNER, _OF_PARENT, _OF_COUSIN = 12, 6, 8
 _MOST_WISHES = 3  # columns by which a further parent is chosen
 _MOST_WISH_LEVELS = 16  # the quantiles of each that are told apart
+_COUNTS = 0.98  # of rows must have their number in the sequence, for a column to be a counter
 _NEAR = 0.04  # of a table's rows, in the order of their further parents
-_COUNT = Field(False, 0)
 
 Repair = Callable[[Floats], Floats]
-
-
-class Parent(NamedTuple):
-    """A table's link to a parent table. `key` lists the parent's columns that are part of its key, such as a year."""
-
-    table: int
-    key: list[int]
-
-
-class Unique(NamedTuple):
-    """A combination that no two rows share. The last of `columns`, or else of `parents`, changes to keep it so."""
-
-    parents: list[tuple[int, list[int]]]  # a link, and those of its parent's columns that count; none for all of it
-    columns: list[int]
-
-
-@dataclass
-class Shape:
-    """What a table is made of. Tables are numbered with parents first."""
-
-    columns: list[Column]
-    parents: list[Parent] = field(default_factory=list)
-    unique: list[Unique] = field(default_factory=list)
-
-
-@dataclass
-class Rows:
-    """A table's rows, real or drawn, with each owner's children together."""
-
-    values: Floats
-    links: np.ndarray  # (rows, parents): the row of each parent, or -1
-    counts: dict[tuple[int, int], np.ndarray]  # by child table and its link: each row's children
-    own: Block  # the columns as they are modelled, and what was wanted of further parents
-    inherited: Block  # what the rows saw of their owners
-
-    @property
-    def features(self) -> Block:
-        """What a child may see of these rows."""
-        counts = np.column_stack([np.zeros((len(self.values), 0)), *self.counts.values()])
-        return Block.joined(self.own, Block(counts, [_COUNT] * len(self.counts)), self.inherited)
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        counts = {link: count[rows] for link, count in self.counts.items()}
-        return Rows(self.values[rows], self.links[rows], counts, self.own.rows(rows), self.inherited.rows(rows))
 
 
 @dataclass
@@ -90,7 +48,9 @@ class RelatedTable:
     seen: list[list[int]] = field(default_factory=list)  # the features seen of each parent, and then of each cousin
     wishes: list[list[int]] = field(default_factory=list)  # for each further parent, the features that choose it
     sizes: dict[tuple[int, int], Sizes] = field(default_factory=dict)  # as `Rows.counts`
-    chains: dict[str, SiblingChains] = field(default_factory=dict)  # for "keys", "columns" and "counts"
+    chains: dict[str, SiblingChains] = field(default_factory=dict)  # "wishes", "keys", "columns", "counts"
+    shared: SharedParent | None = None
+    counters: list[int] = field(default_factory=list)  # the unique combinations whose first column counts 1, 2, 3
 
     # Fitting
 
@@ -105,13 +65,18 @@ class RelatedTable:
     ) -> Rows:
         """Learns from rows that are sorted by owner. Returns them as later tables see them."""
         parts = Block(self.times.split(values), self.times.fields)
-        positions, family = _families(links)
-        self._choose_features(parts, links, tables, training.rng)
-        inherited, context = self._context(links, tables, family)
+        positions, family = families(links)
+        dealt = self.shared.rows_in(self.shared.lead, links, tables) if self.shared else None
+        beside = self._cousin_rows(links, tables, dealt)
+        self._choose_features(parts, links, tables, beside, training.rng)
+        self._find_counters(parts.values, links, tables)
+        inherited, context = self._context(links, tables, family, beside, dealt)
         wishes = self._granted(links, tables)
 
         early, late = self._early, self._late
-        keys = Block.joined(wishes, parts.columns(early))
+        keys = parts.columns(early) if self.shared else Block.joined(wishes, parts.columns(early))
+        if self.shared:  # most wishes are then overruled, so nothing may depend on them
+            self.chains["wishes"] = SiblingChains.fit(context, wishes, 0 * positions, training.share(8))
         if keys.fields:
             self.chains["keys"] = SiblingChains.fit(context, keys, positions, training.share(4))
         settled = early + self._calendar
@@ -125,21 +90,26 @@ class RelatedTable:
 
         own = Block.joined(parts, wishes)
         if counts:
-            targets = Block(np.column_stack(list(counts.values())).astype(float), [_COUNT] * len(counts))
+            targets = Block(np.column_stack(list(counts.values())).astype(float), [COUNT] * len(counts))
             self.chains["counts"] = SiblingChains.fit(Block.joined(own, inherited), targets, 0 * positions, training)
         return Rows(values, links, dict(counts), own, inherited)
 
     def _choose_features(
-        self, parts: Block, links: np.ndarray, tables: Sequence[Rows], rng: np.random.Generator
+        self,
+        parts: Block,
+        links: np.ndarray,
+        tables: Sequence[Rows],
+        beside: list[np.ndarray],
+        rng: np.random.Generator,
     ) -> None:
         if not self.shape.parents:
             return
         rows = at_most(len(links), SCREENED_ROWS, rng)
         targets = parts.rows(rows)
         sources = [tables[parent.table].features.rows(links[rows, k]) for k, parent in enumerate(self.shape.parents)]
-        sources += [tables[cousin].own.rows(_aligned(links, tables[cousin])[rows]) for cousin in self.cousins]
+        sources += [tables[cousin].own.rows(theirs[rows]) for cousin, theirs in zip(self.cousins, beside, strict=True)]
 
-        previous = np.where(_families(links)[0][rows] > 0, rows - 1, -1)
+        previous = np.where(families(links)[0][rows] > 0, rows - 1, -1)
         owner = sources[0]
         for k, parent in enumerate(self.shape.parents[1:], 1):
             width = len(tables[parent.table].own.fields)
@@ -156,7 +126,8 @@ class RelatedTable:
         for k, (source, most) in enumerate(zip(sources, limits, strict=True)):
             is_further_parent = 0 < k <= len(self.wishes)
             strengths = associations(*source, *(targets if is_further_parent else Block.joined(targets, wishes)))
-            self.seen.append(sorted(most_telling(strengths, most)))
+            for_keys = most_telling(strengths[:, self._early], len(self._early))  # a wrong key spoils the most
+            self.seen.append(sorted({*most_telling(strengths, most), *for_keys}))
         # A row always sees its owner's first columns, since it passes them on to its own children.
         self.seen[0] = sorted({*self.seen[0], *range(min(len(owner.fields), _OF_OWNER - len(self.seen[0])))})
 
@@ -182,17 +153,37 @@ class RelatedTable:
     def _late(self) -> list[int]:
         return sorted(set(range(len(self.times.fields))) - {*self._early, *self._calendar})
 
-    def _context(self, links: np.ndarray, tables: Sequence[Rows], family: Block) -> tuple[Block, Block]:
+    def _context(
+        self,
+        links: np.ndarray,
+        tables: Sequence[Rows],
+        family: Block,
+        beside: list[np.ndarray],
+        dealt: np.ndarray | None,
+    ) -> tuple[Block, Block]:
         """What rows see of their owners; and that with their place in the family and their cousins' rows."""
         if not self.shape.parents:
             nothing = Block(np.zeros((len(links), 0)), [])
             return nothing, nothing
         owner = tables[self.shape.parents[0].table].features.columns(self.seen[0]).rows(links[:, 0])
         cousins = [
-            tables[cousin].own.columns(seen).rows(_aligned(links, tables[cousin]))
-            for cousin, seen in zip(self.cousins, self.seen[len(self.shape.parents) :], strict=True)
+            tables[cousin].own.columns(seen).rows(rows)
+            for cousin, seen, rows in zip(self.cousins, self.seen[len(self.shape.parents) :], beside, strict=True)
         ]
+        if dealt is not None:  # a row's place among those that were dealt to the same one
+            cousins.append(families(dealt[:, None])[1])
         return owner, Block.joined(owner, family, *cousins)
+
+    def _cousin_rows(self, links: np.ndarray, tables: Sequence[Rows], dealt: np.ndarray | None) -> list[np.ndarray]:
+        """For each cousin and row: its row with the same parents, or else the one that is as far through its family."""
+        found = []
+        for cousin in self.cousins:
+            rows = aligned(links, tables[cousin])
+            if self.shared and dealt is not None:
+                same = dealt if cousin == self.shared.lead else self.shared.rows_in(cousin, links, tables)
+                rows = np.where(same >= 0, same, rows)
+            found.append(rows)
+        return found
 
     def _further_parents(self, links: np.ndarray, tables: Sequence[Rows]) -> Block:
         blocks = [
@@ -221,17 +212,21 @@ class RelatedTable:
             owners = np.repeat(np.arange(len(counts)), counts)
         links = np.full((len(owners) + unowned, len(self.shape.parents)), -1)
         links[: len(owners), :1] = owners[:, None]
-        positions, family = _families(links)
-        inherited, context = self._context(links, tables, family)
+        dealt = self.shared.deal(links, tables, rng) if self.shared else None
+        beside = self._cousin_rows(links, tables, dealt)
+        positions, family = families(links)
+        inherited, context = self._context(links, tables, family, beside, dealt)
 
         early, late = self._early, self._late
         parts = np.full((len(links), len(self.times.fields)), np.nan)
-        if "keys" in self.chains:
-            keys = self.chains["keys"].draw(context.values, positions, rng)
+        if first_chains := [self.chains[name] for name in ("wishes", "keys") if name in self.chains]:
+            keys = np.hstack([chains.draw(context.values, positions, rng) for chains in first_chains])
             wishes, parts[:, early] = np.hsplit(keys, [keys.shape[1] - len(early)])
             self._match(wishes, links, tables, rng)
-            for unique in self.shape.unique:
+            for number, unique in enumerate(self.shape.unique):
                 self._mend(unique, parts, links, tables, rng)
+                if number in self.counters:
+                    self._renumber(unique, parts, links, tables)
         if late:
             for lookup in self.times.lookups:
                 parts[:, lookup.value] = lookup.value_for(parts[:, lookup.key])
@@ -256,39 +251,59 @@ class RelatedTable:
     def _match(self, wishes: Floats, links: np.ndarray, tables: Sequence[Rows], rng: np.random.Generator) -> None:
         start = 0
         for k, wished in enumerate(self.wishes, 1):
-            rows = np.flatnonzero(wishes[:, start] == 1)
+            is_dealt = links[:, k] >= 0
+            rows = np.flatnonzero((wishes[:, start] == 1) & ~is_dealt)
             wanted = wishes[rows, start + 1 : start + 1 + len(wished)]
             capacities = tables[self.shape.parents[k].table].counts[self.number, k]
+            capacities = np.maximum(capacities - np.bincount(links[is_dealt, k], minlength=len(capacities)), 0)
             links[rows, k] = matching.match(wanted, self._offered(k, tables), capacities, links[rows, 0], rng)
             start += 1 + len(wished)
 
     def _mend(
         self, unique: Unique, parts: Floats, links: np.ndarray, tables: Sequence[Rows], rng: np.random.Generator
     ) -> None:
-        def keys_of(k: int, columns: list[int]) -> Floats:
-            parent = tables[self.shape.parents[k].table]
-            return parent.values[:, columns] if columns else np.arange(len(parent.values), dtype=float)[:, None]
-
-        def codes_of(k: int, columns: list[int]) -> Floats:
-            codes = np.append(matching.combination_codes(keys_of(k, columns)), 0)[links[:, k]]
-            return np.where(links[:, k] < 0, -1.0 - np.arange(len(links)), codes)[:, None]  # no parent, no repeat
-
-        fixed = [np.zeros((len(links), 0)), *(codes_of(*part) for part in unique.parents)]
         for j in unique.columns:
             if (column := self.shape.columns[j]).role == "number":
                 parts[:, j] = np.clip(column.snap(parts[:, j]), column.low, column.high)
         own = self._parts_of(unique.columns)
-        if unique.parents and (k := unique.parents[-1][0]) > 0:
+        k = unique.parents[-1][0] if unique.parents else 0
+        if k > 0 and not (own and self.shared and self.shared.link == k):
             # A similar parent is the smallest change. A distant one is taken only if nothing else can change.
-            rest, keys = np.hstack([*fixed[:-1], parts[:, own]]), keys_of(*unique.parents[-1])
+            rest = np.hstack([self._parent_codes(unique, links, tables)[:, :-1], parts[:, own]])
+            keys = self._parent_keys(*unique.parents[-1], tables)
             matching.swap_repeats(rest, links[:, k], keys, self._offered(k, tables), _NEAR if own else np.inf, rng)
-            fixed[-1] = codes_of(*unique.parents[-1])
-        if own:
-            *others, last = own
-            rows = np.flatnonzero(parts[:, last] != self.shape.columns[last].pooled_code)  # stand-ins differ later
-            x, is_ordered = parts[rows, last], not self.times.fields[last].unordered
-            matching.change_repeats(np.hstack([*fixed, parts[:, others]])[rows], x, is_ordered, rng)
-            parts[rows, last] = x
+        if not own:
+            return
+        fixed, (*others, last) = self._parent_codes(unique, links, tables), own
+        rows = np.flatnonzero(parts[:, last] != self.shape.columns[last].pooled_code)  # stand-ins differ later
+        x, is_ordered = parts[rows, last], not self.times.fields[last].unordered
+        matching.change_repeats(np.hstack([fixed, parts[:, others]])[rows], x, is_ordered, rng)
+        parts[rows, last] = x
+
+    def _parent_keys(self, k: int, columns: list[int], tables: Sequence[Rows]) -> Floats:
+        parent = tables[self.shape.parents[k].table]
+        return parent.values[:, columns] if columns else np.arange(len(parent.values), dtype=float)[:, None]
+
+    def _parent_codes(self, unique: Unique, links: np.ndarray, tables: Sequence[Rows]) -> Floats:
+        """A column for each parent in a unique combination. Rows with no parent all differ in it."""
+        codes = np.empty((len(links), len(unique.parents)))
+        for i, (k, columns) in enumerate(unique.parents):
+            by_parent = np.append(matching.combination_codes(self._parent_keys(k, columns, tables)), 0)
+            codes[:, i] = np.where(links[:, k] < 0, -1.0 - np.arange(len(links)), by_parent[links[:, k]])
+        return codes
+
+    def _find_counters(self, parts: Floats, links: np.ndarray, tables: Sequence[Rows]) -> None:
+        for number, unique in enumerate(self.shape.unique):
+            for j in unique.columns[:1] if unique.parents else []:
+                offsets = parts[:, j] - matching.dense_ranks(self._parent_codes(unique, links, tables), parts[:, j])
+                if self.shape.columns[j].role == "number" and np.mean(offsets == self.shape.columns[j].low) >= _COUNTS:
+                    self.counters.append(number)
+
+    def _renumber(self, unique: Unique, parts: Floats, links: np.ndarray, tables: Sequence[Rows]) -> None:
+        """Closes the gaps in a counter, which matching and mending leave."""
+        j = unique.columns[0]
+        ranks = matching.dense_ranks(self._parent_codes(unique, links, tables), parts[:, j])
+        parts[:, j] = self.shape.columns[j].low + ranks
 
     def _draw_counts(self, known: Block, rng: np.random.Generator) -> dict[tuple[int, int], np.ndarray]:
         """The model ranks the rows, and the real distribution gives each rank its count."""
@@ -306,12 +321,13 @@ class RelatedTable:
 
     def to_state(self) -> dict[str, Any]:
         return {
-            **stored(self, "number unowned cousins seen wishes"),
+            **stored(self, "number unowned cousins seen wishes counters"),
             "parents": [list(parent) for parent in self.shape.parents],
             "unique": [list(unique) for unique in self.shape.unique],
             "durations": self.times.to_state(),
             "sizes": [[*link, *sizes] for link, sizes in self.sizes.items()],
             "chains": {name: chains.to_state() for name, chains in self.chains.items()},
+            "shared": self.shared and self.shared.to_state(),
         }
 
     @classmethod
@@ -326,22 +342,6 @@ class RelatedTable:
             state["wishes"],
             {(table, link): Sizes(*sizes) for table, link, *sizes in state["sizes"]},
             {name: SiblingChains.from_state(chains) for name, chains in state["chains"].items()},
+            SharedParent.from_state(state["shared"]) if state.get("shared") else None,
+            state.get("counters", []),
         )
-
-
-def _families(links: np.ndarray) -> tuple[np.ndarray, Block]:
-    """Each row's position among its owner's children; and that, the family's size and the siblings to come."""
-    owners = links[:, 0] if links.shape[1] else np.full(len(links), -1)
-    starts = np.flatnonzero((np.diff(owners, prepend=-1) != 0) | (owners < 0))
-    lengths = np.diff(starts, append=len(owners))
-    positions, sizes = np.arange(len(owners)) - np.repeat(starts, lengths), np.repeat(lengths, lengths)
-    return positions, Block(np.column_stack([positions, sizes, sizes - positions - 1]).astype(float), [_COUNT] * 3)
-
-
-def _aligned(links: np.ndarray, cousin: Rows) -> np.ndarray:
-    """For each row, its owner's row that is as far through its family in another table, or -1."""
-    owners, theirs = links[:, 0], cousin.links[cousin.links[:, 0] >= 0, 0]
-    starts = np.searchsorted(theirs, owners)
-    lengths = np.searchsorted(theirs, owners, "right") - starts
-    positions, sizes, _ = _families(links)[1].values.T
-    return np.where(lengths > 0, starts + ((positions + 0.5) / sizes * lengths).astype(np.intp), -1)
