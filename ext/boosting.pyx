@@ -1,6 +1,6 @@
 """Boosted four-leaf trees for binary outcomes: hundreds of tiny models, where a library's set-up would dominate."""
 
-from libc.math cimport exp, log
+from libc.math cimport exp, fabs, log
 from libc.string cimport memset
 
 from boosted_trees cimport Dichotomies, Tree, cell_of, count_at_most, draw_quantile, in_set, logit
@@ -178,14 +178,14 @@ cdef void refit(Tree* tree, unsigned char[:, ::1] codes, const unsigned char[::1
         odds[i] *= gradients[cell_of(tree, &codes[i, 0])]
 
 
-def fit_dichotomy(codes, const unsigned char[::1] yes, starts, unordered, double bias, double rate, double evidence,
+def fit_dichotomy(codes, const unsigned char[::1] yes, starts, unordered, offsets, double rate, double evidence,
                   double min_rows, Py_ssize_t rounds):
     cdef Booster booster = Booster()
     cdef Py_ssize_t i, count = 0, n = yes.shape[0]
     out = np.zeros(rounds, TREE)
     cdef unsigned char[::1] memory = out.view(np.uint8)
     cdef float[:, ::1] sums = np.empty((n + 4 * starts[len(starts) - 1], 4), np.float32)
-    cdef double[::1] odds = np.full(n, exp(bias))
+    cdef double[::1] odds = np.exp(offsets)
     cdef int[::1] order = np.empty(n, np.intc)
     cdef Tree* trees = <Tree*>&memory[0]
     cdef double factors[8]
@@ -207,6 +207,79 @@ def fit_dichotomy(codes, const unsigned char[::1] yes, starts, unordered, double
         for i in range(count):
             refit(&trees[i], booster.codes, yes, odds)
     return out[:count].copy()
+
+
+cdef double SLOPE_PRECISION = 4.0  # a staircase's slope is expected within about half of what normal errors would give
+cdef double SHIFT_PRECISION = 0.25
+cdef double CERTAIN = 8.0  # log-odds; further trees can still undo this much
+
+
+cdef void fit_logistic_line(Tree* tree, const double* x, const double* sizes, const double* yeses,
+                            double bias) noexcept nogil:
+    """What a line in x adds to the log-odds at each of eight steps, by Newton's method. Its slope is drawn towards 1."""
+    cdef double shift = 0, slope = 0.5, p, weight, g0, g1, h00, h01, h11, d0, d1, scale
+    cdef int k
+    for _ in range(6):
+        g0, g1 = -SHIFT_PRECISION * shift, -SLOPE_PRECISION * (slope - 1)
+        h00, h01, h11 = SHIFT_PRECISION, 0, SLOPE_PRECISION
+        for k in range(8):
+            p = 1 / (1 + exp(-bias - shift - slope * x[k]))
+            weight = sizes[k] * p * (1 - p)
+            g0, g1 = g0 + yeses[k] - sizes[k] * p, g1 + (yeses[k] - sizes[k] * p) * x[k]
+            h00, h01, h11 = h00 + weight, h01 + weight * x[k], h11 + weight * x[k] * x[k]
+        d0, d1 = h11 * g0 - h01 * g1, h00 * g1 - h01 * g0
+        scale = max(h00 * h11 - h01 * h01, fabs(d0), fabs(d1))  # the determinant, or what keeps the step within 1
+        shift, slope = shift + d0 / scale, slope + d1 / scale
+    for k in range(8):
+        tree.values[k] = max(-CERTAIN, min(CERTAIN, shift + slope * x[k]))
+
+
+def fit_staircase(const unsigned char[:, ::1] codes, int feature, const unsigned char[::1] yes, const double[::1] scores,
+                  const double[::1] means, double variance, double bias):
+    out = np.zeros(1, TREE)
+    cdef unsigned char[::1] memory = out.view(np.uint8)
+    cdef Tree* tree = <Tree*>&memory[0]
+    cdef Py_ssize_t i, code, step, n = yes.shape[0], below = n
+    cdef Py_ssize_t counts[256]
+    cdef double x[8]
+    cdef double sizes[8]
+    cdef double yeses[8]
+    cdef double rows[2]
+    cdef double score_sums[2]
+    cdef double rate, centre = 0
+    with nogil:
+        memset(counts, 0, sizeof(counts))
+        for i in range(8):
+            x[i] = sizes[i] = yeses[i] = rows[i % 2] = score_sums[i % 2] = 0
+        for i in range(n):
+            counts[codes[i, feature]] += 1
+            rows[yes[i]] += 1
+            score_sums[yes[i]] += scores[i]
+            centre += means[i] / n
+        # The steps hold equal numbers of rows, and the three tests read the three bits of a code's step.
+        # A code that no row has takes the step of the next one up, or else of the highest.
+        code = 255
+        while not counts[code]:
+            code -= 1
+        step = (2 * n - counts[code]) * 4 // n
+        for code in range(255, -1, -1):
+            if counts[code]:
+                step = (2 * below - counts[code]) * 4 // n
+                below -= counts[code]
+            for i in range(3):
+                tree.features[i] = feature
+                tree.sets[i][code >> 3] |= (step >> i & 1) << (code & 7)
+        for i in range(n):
+            step = cell_of(tree, &codes[i, 0])
+            sizes[step] += 1
+            yeses[step] += yes[i]
+            x[step] += means[i] - centre
+        # With normal errors, the log-odds rise with the mean at this rate, as in linear discriminant analysis.
+        rate = (score_sums[1] / rows[1] - score_sums[0] / rows[0]) / variance
+        for i in range(8):
+            x[i] *= rate / max(sizes[i], 1)
+        fit_logistic_line(tree, x, sizes, yeses, bias)
+    return out
 
 
 def logits(trees, const unsigned char[:, ::1] codes, const Py_ssize_t[::1] rows):

@@ -157,3 +157,23 @@ def test_a_rare_pair_that_a_rule_joins_is_not_lost(rng):
     model = sm.generator("trees", random_state=0).fit(real, "table", rules=["boats == 0 exactly when premium == 0"])
     fake = model.sample(random_state=0)
     assert (fake["boats"] > 0).sum() == (fake["premium"] > 0).sum() == pytest.approx(15, abs=3)
+
+
+def test_a_small_table_keeps_the_strength_of_its_smooth_links(rng):
+    wanted, got = [], []
+    for _ in range(6):
+        x = rng.normal(size=120)
+        values = np.column_stack([x, x + 0.7 * rng.normal(size=120), rng.poisson(np.exp(1 + x / 2))])
+        wanted.append(np.corrcoef(values.T)[0, 1:])
+        got.append(np.corrcoef(fitted_chain(values, rng).draw(2000, rng).T)[0, 1:])
+    assert np.mean(got, axis=0) == pytest.approx(np.mean(wanted, axis=0), abs=0.07)  # trees alone lose 0.25
+
+
+def test_rows_drawn_singly_follow_the_same_probabilities(rng):
+    codes = rng.integers(1, 5, (6000, 1)).astype(np.uint8)
+    bins = np.minimum(codes[:, 0] + rng.integers(-1, 2, 6000), 4)
+    edges = np.r_[0, np.cumsum(np.bincount(bins))] / 6000
+    model = NestedDichotomies.fit(bins, edges, codes, [False], BOOSTING, Deadline())
+    drawn = np.searchsorted(edges, model.draw_singly(codes, rng), "right") - 1
+    wanted, got = (pd.crosstab(codes[:, 0], x, normalize=True).to_numpy() for x in (bins, drawn))
+    assert got == pytest.approx(wanted, abs=0.012)

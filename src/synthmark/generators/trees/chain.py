@@ -16,6 +16,7 @@ from synthmark.generators.trees.conditional import Conditional, is_hurried
 from synthmark.generators.trees.dependence import column_order, mutual_information
 from synthmark.generators.trees.dichotomies import BoostingParameters, Feature, binned, feature_edges
 from synthmark.generators.trees.regression import Parents, Prediction, Regression
+from synthmark.generators.trees.staircase import Location
 from synthmark.generators.trees.ties import Ties
 from synthmark.io.model_file import stored
 from synthmark.kernels._ext.boosting import bin_values
@@ -29,6 +30,7 @@ from synthmark.schema.splits import at_most
 from synthmark.schema.time_parts import Field
 
 MAX_PARENTS = 40
+_MEAN = Prediction._fields.index("mean")  # its place among the features that follow the parents
 _MOST_TIES = 3  # earlier columns whose value a number may take over
 _HURRIED_PARENTS = 2  # where the time limit is too short for more
 _DEPENDENCE_SHARE = 5  # measuring the dependence may take a fifth of a time limit
@@ -219,8 +221,19 @@ class Chain:
         if sources:
             link.ties = Ties.fit(sources, choices, codes, unordered, boosting, deadline)
             x, codes = x[is_own], codes[is_own]
+        location = None
+        if prediction and not link.residual:
+            location = Location.of(len(link.parents) + _MEAN, scores[is_own], prediction.mean[is_own])
         link.model = Conditional.fit(
-            x, codes, unordered, boosting, deadline, likeness=likeness, discrete=discrete, refines=True
+            x,
+            codes,
+            unordered,
+            boosting,
+            deadline,
+            likeness=likeness,
+            discrete=discrete,
+            refines=True,
+            location=location,
         )
 
     def _likeness(self, rows: _Rows, parents: list[int]) -> Iterator[Floats]:

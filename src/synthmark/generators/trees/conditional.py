@@ -8,6 +8,7 @@ import numpy as np
 
 from synthmark.generators.marginal import Marginal
 from synthmark.generators.trees.dichotomies import BoostingParameters, NestedDichotomies, group_categories
+from synthmark.generators.trees.staircase import Location
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.scaling import standard_deviation
 from synthmark.runtime.deadline import Deadline
@@ -36,6 +37,7 @@ class Conditional:
         likeness: Iterable[Floats] | None = None,
         discrete: bool = False,
         refines: bool = False,
+        location: Location | None = None,
     ) -> "Conditional":
         """With `likeness`, x holds categories, and those whose rows are alike in its columns are grouped.
 
@@ -59,7 +61,9 @@ class Conditional:
             marginal = Marginal.of_categories(values, counts)
             edges, quantiles = np.r_[0, marginal.ends], np.mean(marginal.span_of(x), axis=0)
         bins = np.searchsorted(edges[1:-1], quantiles, "right")
-        dichotomies = NestedDichotomies.fit(bins, edges, codes, unordered, boosting, deadline, depths, is_optional)
+        dichotomies = NestedDichotomies.fit(
+            bins, edges, codes, unordered, boosting, deadline, depths, is_optional, location
+        )
         return cls(marginal, dichotomies)
 
     def to_state(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from synthmark.generators.trees.staircase import Location
 from synthmark.io.model_file import stored
 from synthmark.kernels._ext.boosting import TREE, bin_values, draw_quantiles, fit_dichotomy, logits
 from synthmark.kernels.checks import Floats
@@ -97,8 +98,9 @@ class _Training:
         unordered: Sequence[bool],
         boosting: BoostingParameters,
         deadline: Deadline,
+        location: Location | None,
     ) -> None:
-        self._edges, self._codes, self._deadline = bin_edges, codes, deadline
+        self._edges, self._codes, self._deadline, self._location = bin_edges, codes, deadline, location
         # A small table would learn nothing with the full `min_rows`.
         small_leaf = max(len(bins) // _MOST_LEAVES, _SMALLEST_LEAF)
         self._min_rows = min(boosting.min_rows, small_leaf)
@@ -113,12 +115,19 @@ class _Training:
         bias = float(np.log(yes_share / no_share))
         low, cut, high = self._firsts[list(parted)]
         rarer = min(cut - low, high - cut)
-        if not len(self._kinds) or high - low < 2 * self._min_rows or rarer < 2 or self._deadline.expired:
+        if not len(self._kinds) or rarer < 2 or self._deadline.expired:
             return _Node(bias)
 
-        picked = np.linspace(low, high - 1, min(high - low, ROWS_PER_DICHOTOMY)).round().astype(np.intp)
+        count = min(high - low, ROWS_PER_DICHOTOMY)
+        picked = low + np.arange(count) * (high - low) // count
         rows, yes = self._order[picked], picked >= cut
-        trees = fit_dichotomy(self._codes[rows], yes.view(np.uint8), self._starts, self._kinds, bias, *self._settings)
+        codes, trees = self._codes[rows], np.zeros(0, TREE)
+        if self._location:
+            trees = self._location.staircase(codes, rows, yes.view(np.uint8), bias)
+        if len(rows) >= 2 * self._min_rows:
+            offsets = bias + logits(trees, self._codes, rows)
+            boosted = fit_dichotomy(codes, yes.view(np.uint8), self._starts, self._kinds, offsets, *self._settings)
+            trees = np.concatenate([trees, boosted])
         if rarer < _ROWS_FOR_LIMITS:
             return _Node(bias, trees)
         scores = bias + logits(trees, self._codes, rows)
@@ -150,12 +159,13 @@ class NestedDichotomies:
         deadline: Deadline,
         preferred: np.ndarray | None = None,
         is_optional: np.ndarray | None = None,
+        location: Location | None = None,
     ) -> "NestedDichotomies":
         """`preferred` gives, for each edge, the depth at which a dichotomy should part there.
 
         An edge that `is_optional` is used only below a dichotomy that its features all but settle.
         """
-        training = _Training(bins, bin_edges, codes, unordered, boosting, deadline)
+        training = _Training(bins, bin_edges, codes, unordered, boosting, deadline, location)
         required = np.arange(len(bin_edges)) if is_optional is None else np.flatnonzero(~is_optional)
         ranges = [_Range(*required[list(halved)]) for halved in _halvings(bin_edges[required], preferred)]
         nodes: dict[_Range, _Node] = {}

@@ -4,17 +4,23 @@ from synthmark.kernels.checks import Floats
 
 TREE: np.dtype
 
-# codes is (rows, features) of uint8, and feature f has starts[f + 1] - starts[f] bins. Returns TREE records.
+# codes is (rows, features) of uint8, and feature f has starts[f + 1] - starts[f] bins. Boosting starts
+# from the log-odds in offsets. Returns TREE records.
 def fit_dichotomy(
     codes: np.ndarray,
     yes: np.ndarray,
     starts: np.ndarray,
     unordered: np.ndarray,
-    bias: float,
+    offsets: Floats,
     rate: float,
     evidence: float,
     min_rows: float,
     rounds: int,
+) -> np.ndarray: ...
+
+# One tree with eight steps over a feature that bins `means`. Both outcomes must occur in `yes`.
+def fit_staircase(
+    codes: np.ndarray, feature: int, yes: np.ndarray, scores: Floats, means: Floats, variance: float, bias: float
 ) -> np.ndarray: ...
 def logits(trees: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> Floats: ...
 

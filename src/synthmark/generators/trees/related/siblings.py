@@ -119,7 +119,7 @@ class SiblingChains:
     serial: list[int]  # the columns that follow the previous sibling
     lags: list[int]  # those of them, by their position there, that `later` sees of it
     chains: dict[str, ChildChain]  # "first" and "later" if there are such columns, and "rest" if there are others
-    # Labels that `later` knows whether any earlier sibling had, each after its column's position in `serial`.
+    # Labels whose share among the earlier siblings `later` knows, each after its column's position in `serial`.
     remembered: list[list[float]] = field(default_factory=list)
 
     @classmethod
@@ -152,8 +152,9 @@ class SiblingChains:
                 known.rows(firsts), serial.rows(firsts), training.share(3), lookups_among(model.serial, width)
             )
             model.remembered = _common_labels(serial)
-            had = pd.DataFrame(model._has_labels(serial.values)).groupby(np.cumsum(~is_later)).cummax()
-            memory = Block(had.to_numpy(float), [Field(True, 0)] * len(model.remembered))
+            totals = pd.DataFrame(model._has_labels(serial.values)).groupby(np.cumsum(~is_later)).cumsum()
+            shares = totals.to_numpy() / (positions % _LONGEST_RUN + 1)[:, None]
+            memory = Block(shares, [Field(False)] * len(model.remembered))
             before = Block.joined(serial.columns(model.lags), memory)
             given = Block.joined(known.rows(laters), before.rows(laters - 1))
             model.chains["later"] = ChildChain.fit(
@@ -181,12 +182,12 @@ class SiblingChains:
         if self.serial:
             turns = positions % _LONGEST_RUN
             serial[turns == 0] = self.chains["first"].draw(known[turns == 0], rng)
-            had = np.zeros((len(known), len(self.remembered)))  # by the siblings before each row
+            totals = np.zeros((len(known), len(self.remembered)))  # over the siblings before each row
             for turn in range(1, turns.max(initial=0) + 1):
                 rows = np.flatnonzero(turns == turn)
                 previous = serial[rows - 1]
-                had[rows] = np.maximum(had[rows - 1], self._has_labels(previous))
-                given = np.hstack([known[rows], previous[:, self.lags], had[rows]])
+                totals[rows] = totals[rows - 1] + self._has_labels(previous)
+                given = np.hstack([known[rows], previous[:, self.lags], totals[rows] / turn])
                 serial[rows] = self.chains["later"].draw(given, rng)
         if "rest" in self.chains:
             rest = self.chains["rest"].draw(np.hstack([known, serial]), rng)
