@@ -71,20 +71,21 @@ def sweep_narrow(Reducer reducer, const double[:, :, ::1] packed, Py_ssize_t fir
 
 def reduce_products(Reducer reducer, products, const double[::1] query_norms, const double[::1] point_norms,
                     double error, Py_ssize_t first, Py_ssize_t column):
-    cdef float[:, ::1] singles = products if reducer.neighbours else None
-    cdef double[:, ::1] doubles = None if reducer.neighbours else products
+    cdef bint is_single = products.dtype == np.float32
+    cdef float[:, ::1] singles = products if is_single else None
+    cdef double[:, ::1] doubles = None if is_single else products
     cdef Py_ssize_t rows = products.shape[0], n = products.shape[1], i, j
     # An estimate is within error * (|q|^2 + |p|^2) of the truth, so shrunken norms give lower bounds.
     # The floor stands for products too small for float32.
-    cdef double shrink = 1 - error if reducer.neighbours else 1, floor = 1e-30 if reducer.neighbours else 0, doubt
+    cdef double shrink = 1 - error if reducer.neighbours else 1, floor = 1e-30 if is_single else 0, doubt
     cdef double[::1] norms = np.multiply(point_norms[column : column + n], shrink)
     cdef double[::1] doubts = np.multiply(point_norms[column : column + n], 2 * error)
     cdef double[::1] row = np.empty(n)
     with nogil:
         for i in range(first, first + rows):
-            from_products(&singles[i - first, 0] if reducer.neighbours else NULL,
-                          NULL if reducer.neighbours else &doubles[i - first, 0],
-                          n, query_norms[i] * shrink - floor, &norms[0], &row[0])
+            from_products(&singles[i - first, 0] if is_single else NULL,
+                          NULL if is_single else &doubles[i - first, 0],
+                          n, query_norms[i] * shrink - floor * reducer.neighbours, &norms[0], &row[0])
             doubt = 2 * (error * query_norms[i] + floor)
             j = n if reducer.neighbours else next_below(&row[0], 0, n, doubt, &doubts[0])
             while j < n:

@@ -15,6 +15,7 @@ cdef class Reducer:
     cdef const double[:, ::1] queries, points
     cdef readonly bint symmetric   # queries and points are one set, and only j > i is needed
     cdef readonly bint neighbours  # only small distances matter, so BLAS may screen in float32
+    cdef readonly bint averages    # only means over many distances matter, in which float32's errors cancel
 
     def bind(self, queries, points):
         self.queries, self.points = queries, points
@@ -123,6 +124,7 @@ cdef class KernelSums(Reducer):
 
     def __init__(self, Py_ssize_t queries, double gamma, bint symmetric):
         self.sums, self.gamma, self.symmetric = np.zeros(queries), gamma, symmetric
+        self.averages = True
 
     cdef void take(self, Py_ssize_t i, Row row) noexcept nogil:
         cdef Py_ssize_t skip = max(i + 1 - row.first, 0) if self.symmetric else 0
@@ -168,6 +170,7 @@ cdef class MeanDistances(Clustered):
     def __init__(self, ends):
         super().__init__(ends)
         self.running, self.began = np.zeros(len(ends)), np.zeros(len(ends), np.intp)
+        self.averages = True
 
     cdef void take(self, Py_ssize_t i, Row row) noexcept nogil:
         cdef Py_ssize_t j = row.first, stop, size

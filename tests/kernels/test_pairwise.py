@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_score
 
 from synthmark import kernels as k
@@ -128,3 +129,15 @@ def test_memory_stays_far_below_a_matrix(rng):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("spread", [1.0, 1e-3])  # one cloud gets float32 products, and tight clusters float64
+def test_wide_means_keep_their_precision(rng, spread):
+    labels = np.arange(700) % 3
+    a, b = rng.normal(size=(3, 200))[labels] * (spread < 1) + spread * rng.normal(size=(2, 700, 200))
+    a[1], b = a[0], b + 0.01 * spread
+    within, distances = (cdist(a, other) for other in (a, b))
+    gamma = 1 / (200 * spread**2)
+    kernels = [np.exp(-gamma * x**2).mean() for x in (within, cdist(b, b), distances)]
+    assert k.mmd(a, b, gamma=gamma) == pytest.approx(kernels[0] + kernels[1] - 2 * kernels[2], rel=1e-6)
+    assert k.silhouette(a, labels) == pytest.approx(silhouette_score(within, labels, metric="precomputed"), abs=1e-8)

@@ -57,11 +57,13 @@ def _replace_where(column: pa.ChunkedArray, start: str, pattern: str) -> pa.Chun
 
 def _text_of(path: Path, encoding: str | None) -> str:
     limits.require_bytes(path.stat().st_size)
-    content = bytearray()
+    blocks = []
     with path.open("rb") as file, pa.input_stream(file, _COMPRESSIONS.get(path.suffix.lower())) as stream:
         while block := stream.read(_BLOCK_BYTES):
-            content += block
-            limits.require_bytes(len(content))
+            blocks.append(block)
+            limits.require_bytes(sum(map(len, blocks)))
+    content = b"".join(blocks)
+    del blocks
     text = content.decode(encoding) if encoding else _decode(content, path)
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
     if "\r" in text:
@@ -75,7 +77,7 @@ def _text_of(path: Path, encoding: str | None) -> str:
     return text
 
 
-def _decode(content: bytearray, path: Path) -> str:
+def _decode(content: bytes, path: Path) -> str:
     import chardet
 
     found = chardet.detect(
@@ -223,6 +225,8 @@ def _from_the_header(text: str, separator: str) -> tuple[int, str]:
         above = rows[index - 1]
         if above.line == first - 1 and above.filled > 1 and abs(above.filled - used) == 1:
             raise ValueError(f"its header has {above.filled} names, and the rows below it have {used} cells")
+    if first == 0 and len(cells) == width:
+        return width, text
     rest = text[sum(map(len, lines[: first + 1])) + first :]
     if len(cells) == width:
         return width, lines[first] + rest

@@ -168,9 +168,10 @@ def open_ends(values: pd.Series) -> np.ndarray:
 def _probe(texts: pd.Series) -> list[str]:
     """Some values from all over the column."""
     spaced = texts.iloc[:: max(len(texts) // _PROBED, 1)]
-    if spaced.hasnans:
+    known = spaced.dropna()
+    if 2 * len(known) < len(spaced):
         return _probe(texts.dropna())
-    return spaced.tolist()
+    return known.tolist()
 
 
 def _standardized(texts: pd.Series, probe: list[str]) -> pd.Series:

@@ -34,7 +34,9 @@ def is_time_of_day(time_format: str | None) -> bool:
 
 def parse_durations(texts: pd.Series) -> tuple[pd.Series, str] | None:
     """The column as durations, and their format: "" unless they are times of day. None if it holds neither."""
-    head = texts.dropna().iloc[:_HEAD]
+    head = texts.iloc[:_HEAD].dropna()
+    if len(head) < _HEAD and all(map(_ANY.fullmatch, head)):  # only then is the whole column searched for values
+        head = texts.dropna().iloc[:_HEAD]
     if head.empty or not all(map(_ANY.fullmatch, head)):
         return None
     codes, uniques = pd.factorize(texts)

@@ -103,7 +103,7 @@ def _reading_of(name: str, column: pa.ChunkedArray) -> _Reading | None:
             numbers = column.cast(pa.float64())
             if pc.all(pc.is_finite(numbers)).as_py():
                 return _Reading(numbers, ["."])
-    if not all_match(column, r"^[-+]?\d+$"):
+    if not (_are_digits(column) or all_match(column, r"^[-+]?\d+$")):
         column = _without_unit(_undecorated(column), head[0].as_py())
         if not all_match(column, r"^[-+]?\d+$"):
             if marks := [mark for mark in _NUMBER if all_match(column, _NUMBER[mark])]:
@@ -111,8 +111,18 @@ def _reading_of(name: str, column: pa.ChunkedArray) -> _Reading | None:
             _refuse_stray_text(name, column)
             return None
     # Postcodes keep their zeros, and keys of over 64 bits all their digits.
-    whole = None if pc.any(pc.match_substring_regex(column, r"^[-+]?0\d")).as_py() else _as_integers(column)
+    whole = None if _has_leading_zeros(column) else _as_integers(column)
     return None if whole is None else _Reading(whole, [])
+
+
+def _are_digits(column: pa.ChunkedArray) -> bool:
+    """Far quicker than a pattern, for the whole numbers that have no sign."""
+    return bool(pc.all(pc.ascii_is_decimal(column)).as_py())
+
+
+def _has_leading_zeros(column: pa.ChunkedArray) -> bool:
+    unsigned = column if _are_digits(column) else pc.ascii_ltrim(column, "+-")
+    return bool(pc.any(pc.and_(pc.starts_with(unsigned, "0"), pc.greater(pc.binary_length(unsigned), 1))).as_py())
 
 
 def _undecorated(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -7,6 +7,7 @@ PANEL: int
 class Reducer:
     symmetric: bool
     neighbours: bool
+    averages: bool
     def bind(self, queries: Floats, points: Floats) -> None: ...
 
 class Nearest(Reducer):

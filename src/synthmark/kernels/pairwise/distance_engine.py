@@ -1,14 +1,17 @@
 """Feeds every query-to-point distance to a reducer, tile by tile and on all cores."""
 
 import math
+from collections.abc import Callable
 from functools import partial
+from itertools import combinations_with_replacement
+from threading import Event
 from typing import TypeVar
 
 import numpy as np
 
 from synthmark.kernels._ext.pairwise import PANEL, KdTree, Nearest, Reducer, reduce_products, sweep_narrow
 from synthmark.kernels.checks import Floats
-from synthmark.runtime.threads import get_threads, parallel_map, single_threaded_blas, spans
+from synthmark.runtime.threads import get_threads, parallel_map, single_threaded_blas, spans, stop_if_abandoned
 
 AnyReducer = TypeVar("AnyReducer", bound=Reducer)
 
@@ -19,6 +22,12 @@ _TREE_COLUMNS, _TREE_NEIGHBOURS, _TREE_POINTS, _TREE_QUERIES = 14, 200, 430, 400
 _QUERIES_PER_TASK = 1000
 _BLAS_ROWS, _BLAS_COLUMNS = 768, 3072
 _CANCELLATION = 1e-6  # a float64 estimate this small beside the norms has lost too many digits
+_SINGLE_CANCELLATION = 0.02  # and a float32 one, which above this is right to about a millionth
+_AVERAGED_POINTS = 500  # a mean over so many of those is right to 1e-7
+# Working a distance out again costs as much as thirty products, so tight clusters get float64 from the start.
+_PROBED_PAIRS, _MOST_REDONE = 128, 0.02
+_FEWEST_BLOCKS = 4  # of a triangle, so that two threads both have work
+_WAIT_SECONDS = 0.05  # between two looks for Ctrl-C
 
 
 def common_scale(*arrays: Floats) -> tuple[float, list[Floats]]:
@@ -73,24 +82,73 @@ def _sweep_narrow(reducer: Reducer, queries: Floats, points: Floats) -> None:
 
 
 def _sweep_wide(reducer: Reducer, queries: Floats, points: Floats) -> None:
-    dtype = np.float32 if reducer.neighbours else np.float64
-    # A bound on the rounding of the inputs, the norms and the dot product.
-    error = (points.shape[1] + 8) * 2.0**-23 if reducer.neighbours else _CANCELLATION
     sample = np.sort(points[:: max(len(points) // 15, 1)], axis=0)
     centre = sample[len(sample) // 2]  # a median, so that one outlier does not blur every estimate
+    dtype, error = _precision(reducer, queries, points, centre)
 
     def centred(array: Floats) -> tuple[np.ndarray, Floats]:
         shifted = np.subtract(array, centre, out=np.empty(array.shape, dtype), casting="same_kind")
-        return shifted, np.vecdot(shifted, shifted).astype(np.float64)
+        if reducer.neighbours:
+            return shifted, np.vecdot(shifted, shifted).astype(np.float64)
+        return shifted, np.einsum("ij,ij->i", shifted, shifted, dtype=np.float64)
 
     sides = parallel_map(centred, [points] if queries is points else [queries, points])
     (left, left_norms), (right, right_norms) = sides[0], sides[-1]
 
-    def reduce(rows: slice) -> None:
-        for column in range(rows.start if reducer.symmetric else 0, len(points), _BLAS_COLUMNS):
-            products = left[rows] @ right[column : column + _BLAS_COLUMNS].T
-            reduce_products(reducer, products, left_norms, right_norms, error, rows.start, column)
+    def reduce(products: np.ndarray, row: int, column: int) -> None:
+        reduce_products(reducer, products, left_norms, right_norms, error, row, column)
 
-    blocks = 4 * math.ceil(len(queries) / _BLAS_ROWS / 4)  # so that they share out evenly
+    def sweep_rows(rows: slice) -> None:
+        for column in range(0, len(points), _BLAS_COLUMNS):
+            reduce(left[rows] @ right[column : column + _BLAS_COLUMNS].T, rows.start, column)
+
     with single_threaded_blas():
-        parallel_map(reduce, spans(len(queries), math.ceil(len(queries) / blocks)))
+        if queries is points:
+            _sweep_triangle(left, reduce, is_mirrored=not reducer.symmetric)
+        else:
+            blocks = 4 * math.ceil(len(queries) / _BLAS_ROWS / 4)  # so that they share out evenly
+            parallel_map(sweep_rows, spans(len(queries), math.ceil(len(queries) / blocks)))
+
+
+def _precision(reducer: Reducer, queries: Floats, points: Floats, centre: Floats) -> tuple[type[np.floating], float]:
+    """The type of the products, and the share of the norms below which an estimate is worked out again."""
+    if reducer.neighbours:
+        return np.float32, (points.shape[1] + 8) * 2.0**-23  # bounds the rounding of inputs, norms and products
+    if reducer.averages and len(points) >= _AVERAGED_POINTS:
+        rng = np.random.default_rng(0)
+        a, b = (side[rng.integers(len(side), size=_PROBED_PAIRS)] - centre for side in (queries, points))
+        is_close = np.vecdot(a - b, a - b) < 2 * _SINGLE_CANCELLATION * (np.vecdot(a, a) + np.vecdot(b, b))
+        if is_close.mean() < _MOST_REDONE:
+            return np.float32, _SINGLE_CANCELLATION
+    return np.float64, _CANCELLATION
+
+
+def _sweep_triangle(points: np.ndarray, reduce: Callable[[np.ndarray, int, int], None], *, is_mirrored: bool) -> None:
+    """Multiplies a set by itself, each pair of blocks once. If `is_mirrored`, the transpose serves the other block.
+
+    In the order of i + j, every block of rows meets the blocks of columns from first to last, as reducers need.
+    Products overlap freely, and each waits only for its turn to be reduced.
+    """
+    count = max(math.ceil(len(points) / _BLAS_ROWS), _FEWEST_BLOCKS)
+    blocks = spans(len(points), math.ceil(len(points) / count))
+    pairs = sorted(combinations_with_replacement(range(len(blocks)), 2), key=sum)
+    is_reduced = {(i, j): Event() for i in range(len(blocks)) for j in range(len(blocks))}
+
+    def reduce_in_turn(products: np.ndarray, i: int, j: int) -> None:
+        while j > (0 if is_mirrored else i) and not is_reduced[i, j - 1].wait(_WAIT_SECONDS):
+            stop_if_abandoned()
+        reduce(products, blocks[i].start, blocks[j].start)
+        is_reduced[i, j].set()
+
+    def multiply(pair: tuple[int, int]) -> None:
+        i, j = pair
+        try:
+            products = points[blocks[i]] @ points[blocks[j]].T
+            reduce_in_turn(products, i, j)
+            if is_mirrored and i < j:
+                reduce_in_turn(np.ascontiguousarray(products.T), j, i)
+        finally:  # after an error, no other thread may wait for ever
+            is_reduced[i, j].set()
+            is_reduced[j, i].set()
+
+    parallel_map(multiply, pairs)
