@@ -29,6 +29,9 @@ def reproduce(
         Path | None,
         typer.Option(metavar="PATH", help="A folder or file of real data; else SYNTHMARK_DATA, else simulations."),
     ] = None,
+    download: Annotated[
+        bool, typer.Option("--download", help="Fetch the publishers' files into a cache, and run on those.")
+    ] = False,
     full: Annotated[bool, typer.Option("--full", help="Follow the paper's protocol, which can take hours.")] = False,
     output: Folder = REPORT_FOLDER,
     seed: Seed = 0,
@@ -42,6 +45,7 @@ def reproduce(
 ) -> None:
     """Run a paper's experiments, and show our figures beside its own."""
     from synthmark.evaluation.records import study_page
+    from synthmark.studies.downloads import fetch
     from synthmark.studies.pages import in_parts
 
     given = {
@@ -55,6 +59,10 @@ def reproduce(
     stream = {name: value for name, value in given.items() if value is not None}
     if stream and study not in studies.OF_STREAMS:
         raise ValueError(f"{flag(next(iter(stream)))} is for the {_OF_STREAMS or 'stream'} study only")
+    if download and data:
+        raise ValueError("give --data or --download, not both")
+    if download:
+        data = fetch(import_module(f"synthmark.studies.{study}.data").DOWNLOADS)
     with reporting_to([output], [data]), resuming(output):
         run = import_module(f"synthmark.studies.{study}.run")
         result = run.reproduce(data, full=full, seed=seed or 0, device=device, **stream)

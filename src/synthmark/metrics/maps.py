@@ -13,7 +13,8 @@ LINEAR_ENOUGH = 0.7
 def wasserstein(real: Floats, synthetic: Floats) -> float:
     """The exact earth mover's distance.
 
-    It holds all distances and takes cubic time: give a few thousand rows at most.
+    It holds all distances and takes cubic time: give a few thousand rows at most. Sides of unequal size need a
+    linear program, which is slow from a few hundred rows on.
 
     Parameters
     ----------
@@ -37,14 +38,14 @@ def wasserstein(real: Floats, synthetic: Floats) -> float:
     """
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
+    from scipy.stats import wasserstein_distance_nd
 
     require(len(real) and len(synthetic), "one side is empty")
-    costs = cdist(*(np.reshape(side, (len(side), -1)) for side in (real, synthetic)))
-    if len(real) == len(synthetic):  # a plain matching, which spares the seconds that POT takes to import
-        return float(costs[linear_sum_assignment(costs)].mean())
-    import ot
-
-    return float(ot.emd2([], [], costs, numItermax=10**8))
+    sides = [np.reshape(side, (len(side), -1)) for side in (real, synthetic)]
+    if len(real) != len(synthetic):
+        return float(wasserstein_distance_nd(*sides))
+    costs = cdist(*sides)
+    return float(costs[linear_sum_assignment(costs)].mean())
 
 
 def pca_map(real: Floats, *others: Floats) -> list[Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import average_precision_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from synthmark.io.files import FilePath
@@ -43,6 +44,21 @@ _UPDATE_RATE = 0.1  # of the learning rate, so that an update refines what was l
 _PREDICTED_AT_ONCE = 1024  # rows whose layers stay in the cache
 
 
+class Schedule(NamedTuple):
+    """How long the network trains, and how much holds it back."""
+
+    steps: int
+    dropout: float
+    sparsity: float
+
+
+# A noisy stream needs the first, against columns that only drift. One with a sharp pattern needs the second.
+SPARING, THOROUGH = Schedule(400, 0.1, 0.03), Schedule(3000, 0.0, 0.0)
+_TRIAL_STEPS = 800  # of the thorough schedule show whether it suits, in a quarter of its time
+_VALIDATION_SHARE = 0.25  # the last rows, on which the two are compared
+_FEWEST_RARE_ROWS = 50  # in each part; with fewer, the comparison is noise
+
+
 class _Rows(NamedTuple):
     x: Floats
     codes: np.ndarray
@@ -70,15 +86,17 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         True gives the probabilities of equally common classes, which suits balanced accuracy; False the real rates.
     hidden : sequence of int
         The layers' widths.
-    dropout : float
-        On the inputs.
-    steps, batch_size : int
+    dropout : float, optional
+        On the inputs. By default it is chosen by validation on the last rows, as are `steps` and `sparsity`.
+    steps : int, optional
         Of the training.
+    batch_size : int
+        The rows in a step.
     optimizer : {"adam", "sgd"}
         Adam's learning rate falls to zero, and SGD's stays.
     learning_rate, weight_decay : float
         Of the optimiser. Only Adam has weight decay.
-    sparsity : float
+    sparsity : float, optional
         The weight of a group lasso on each input.
     time_limit : float, optional
         In seconds, for each fit.
@@ -91,6 +109,8 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray
         In the order of `predict_proba`'s columns.
+    schedule_ : Schedule
+        The `steps`, `dropout` and `sparsity` that it was trained with.
     history_ : dict
         Each loss's course in the last fit.
 
@@ -120,13 +140,13 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         real_share: float = 0.8,
         balance: bool = True,
         hidden: Sequence[int] = (64, 128, 256),
-        dropout: float = 0.1,
-        steps: int = 400,
+        dropout: float | None = None,
+        steps: int | None = None,
         batch_size: int = 256,
         optimizer: str = "adam",
         learning_rate: float = 5e-3,
         weight_decay: float = 1e-3,
-        sparsity: float = 0.03,
+        sparsity: float | None = None,
         time_limit: float | None = None,
         device: str = "auto",
         random_state: RandomState = None,
@@ -202,7 +222,9 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, codes = require_classes(labels)
         self._start()
         rows = _Rows(x, codes, _labels(entities, len(x)))
-        self._learn(rows, from_scratch=True)
+        deadline = Deadline(self.time_limit)
+        self.schedule_ = self._choose_schedule(rows, deadline.share(3))
+        self._learn(rows, deadline, from_scratch=True)
         self._remember(rows)
         return self
 
@@ -249,7 +271,7 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
             is_young = self.n_samples_seen_ <= RECENT_ROWS and self.n_samples_seen_ == len(rows.x)
             has_doubled = len(rows.x) >= 2 * self._rows_at_start
             from_scratch = not self._learned.any() or (is_young and has_doubled)
-            self._learn(rows, from_scratch, new_rows=len(x))
+            self._learn(rows, Deadline(self.time_limit), from_scratch, new_rows=len(x))
         elif not self._learned.any():  # until it can learn, it answers with the classes' counts so far
             self.layers_ = [(np.zeros((x.shape[1], len(counts))), np.log(counts + 1.0))]
             self.centre_, self.scale_ = np.zeros(x.shape[1]), np.ones(x.shape[1])
@@ -307,6 +329,7 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         options = {name: value for name, value in self.get_params().items() if name not in ("random_state", "device")}
+        options |= self.schedule_._asdict()
         model = {
             "classes": self.classes_.tolist(),
             "columns": getattr(self, "feature_names_in_", np.zeros(0)).tolist(),
@@ -367,19 +390,41 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         return odds / odds.sum(axis=1, keepdims=True)
 
     def _start(self) -> None:
-        for name in ("separation", "coefficient", "real_share", "dropout", "learning_rate", "weight_decay", "sparsity"):
+        self.schedule_ = self._overruled(SPARING)
+        for name in ("separation", "coefficient", "real_share", "learning_rate", "weight_decay"):
             checks.non_negative(getattr(self, name), name)
-        if self.coefficient == 0 or self.real_share > 1 or self.dropout >= 1:
+        checks.non_negative(self.schedule_.sparsity, "sparsity")
+        if self.coefficient == 0 or self.real_share > 1 or checks.non_negative(self.schedule_.dropout, "dropout") >= 1:
             raise ValueError("coefficient must be above 0, real_share at most 1, and dropout below 1")
         if self.tam not in (None, "drawn", "likeliest") or self.optimizer not in ("adam", "sgd"):
             raise ValueError("tam must be 'drawn', 'likeliest' or None, and optimizer 'adam' or 'sgd'")
         checks.widths(self.hidden, "hidden")
-        checks.whole(self.steps, "steps", 1)
+        checks.whole(self.schedule_.steps, "steps", 1)
         checks.whole(self.batch_size, "batch_size", 2, 2**14)
         self._rng, self._learned = rng_from(self.random_state), np.zeros(len(self.classes_), bool)
         self._memory = _Rows(np.empty((0, self.n_features_in_)), np.empty(0, np.intp), np.empty(0, object))
         self.n_samples_seen_ = self._rows_at_start = 0
         self.history_ = {}
+
+    def _overruled(self, schedule: Schedule) -> Schedule:
+        """With the options that were given."""
+        given = {name: value for name in Schedule._fields if (value := getattr(self, name)) is not None}
+        return schedule._replace(**given)
+
+    def _choose_schedule(self, rows: _Rows, deadline: Deadline) -> Schedule:
+        """The one whose trial on the earlier rows ranks the rare ones among the later rows best."""
+        schedules = [self._overruled(SPARING), self._overruled(THOROUGH)]
+        cut, normal = int((1 - _VALIDATION_SHARE) * len(rows.x)), np.bincount(rows.codes).argmax()
+        is_rare = rows.codes != normal
+        fewest = min(np.count_nonzero(part == value) for part in np.split(is_rare, [cut]) for value in (False, True))
+        if self.steps is not None or fewest < _FEWEST_RARE_ROWS:
+            return schedules[0]
+        precisions = []
+        for done, schedule in enumerate(schedules):
+            self.schedule_ = schedule._replace(steps=min(schedule.steps, _TRIAL_STEPS))
+            self._learn(_Rows(*(part[:cut] for part in rows)), deadline.share(2 - done), from_scratch=True)
+            precisions.append(average_precision_score(is_rare[cut:], 1 - self._probabilities(rows.x[cut:])[:, normal]))
+        return schedules[int(np.argmax(precisions))]
 
     def _remember(self, new: _Rows) -> _Rows:
         """Returns all that was remembered with the new rows, and then forgets the oldest."""
@@ -408,7 +453,7 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
             pools.append(self._standardised(np.concatenate(parts)).reshape(-1, *pool.shape))
         return Samples(self._standardised(rows.x[rows.codes == normal]), pools, [normal, *rare])
 
-    def _learn(self, rows: _Rows, from_scratch: bool, new_rows: int = 0) -> None:
+    def _learn(self, rows: _Rows, deadline: Deadline, from_scratch: bool, new_rows: int = 0) -> None:
         require_torch("DSNClassifier")
         import torch
 
@@ -416,8 +461,8 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
         from synthmark.nn.separation import Dsn
         from synthmark.nn.training import train
 
-        deadline, device = Deadline(self.time_limit), pick_device(self.device)
-        steps = self.steps if from_scratch else min(new_rows // _ROWS_PER_UPDATE + 1, self.steps)
+        device, (steps, dropout, sparsity) = pick_device(self.device), self.schedule_
+        steps = steps if from_scratch else min(new_rows // _ROWS_PER_UPDATE + 1, steps)
         if from_scratch:
             normal = rows.x[rows.codes == np.bincount(rows.codes).argmax()]
             # The scale is the normal rows', or all rows' for a column that varies only in rare ones.
@@ -426,14 +471,15 @@ class DSNClassifier(ClassifierMixin, BaseEstimator):
             self.scale_ = np.where(np.ptp(rows.x, axis=0) > 0, deviations, 1.0)
             self._rows_at_start = len(rows.x)
         with seeded(seed_from(self._rng), device, threads=1):  # at this size a second thread gains nothing
-            network = Dsn(rows.x.shape[1], self.hidden, len(self.classes_), self.dropout).to(device)
+            network = Dsn(rows.x.shape[1], self.hidden, len(self.classes_), dropout).to(device)
             if not from_scratch:
                 for layer, (weights, biases) in zip(network.linear_layers, self.layers_, strict=True):
                     layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(biases)})
-            shared = ("batch_size", "optimizer", "weight_decay", "sparsity", "balance", "real_share", "separation")
+            shared = ("batch_size", "optimizer", "weight_decay", "balance", "real_share", "separation")
             phase = network.phase(
                 self._samples(rows, steps),
                 steps=steps,
+                sparsity=sparsity,
                 steps_per_entry=STEPS_PER_ENTRY,
                 learning_rate=self.learning_rate * (1 if from_scratch else _UPDATE_RATE),
                 coefficient=self.coefficient if self.vdm else None,

@@ -34,7 +34,7 @@ class PvsGen(PerRun[SyNode]):
     por_max: float = 0.95
     min_length: int = 10
     draws: int = 16
-    series_por: float | None = 0.88
+    series_por: float | None = 0.95
     numbers_per_point: float | None = 0.25
 
     def _check_options(self) -> None:

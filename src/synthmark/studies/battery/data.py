@@ -7,20 +7,38 @@ import pandas as pd
 
 from synthmark.io.files import read
 from synthmark.schema.layout import find_column
+from synthmark.studies.battery.nasa import read_cells
+from synthmark.studies.downloads import Download
 from synthmark.studies.sources import SIMULATION, first_file
 
-_FILES = ("battery_nasa_b0005.parquet", "battery_nasa_b0025_28.parquet")
+_ARCHIVE = Download(
+    "5. Battery Data Set.zip",
+    "https://phm-datasets.s3.amazonaws.com/NASA/5.+Battery+Data+Set.zip",
+    "82302a7db4fc1b34e0b6676326610438d43b816bdf11a69d1d012a464ef2f92e",
+)
+DOWNLOADS = [_ARCHIVE]
+_CELLS = ("B0005", "B0025", "B0026", "B0027", "B0028")
+# A folder gives the files of the first of these forms that it has.
+_FORMS = (
+    ("battery_nasa_b0005.parquet", "battery_nasa_b0025_28.parquet"),
+    tuple(f"{cell}.mat" for cell in _CELLS),
+    (_ARCHIVE.name,),
+    ("5.+Battery+Data+Set.zip",),  # as wget names it
+)
 
 
 def discharges(path: Path | None) -> tuple[dict[str, pd.DataFrame], str]:
     """By cell: `discharge`, and the numeric columns that change within one, without the clock."""
     if path is None:
         return _by_cell(_simulated_cells()), SIMULATION
-    first_file(path, _FILES)  # names the files, if the folder has none of them
-    files = [path] if path.is_file() else [path / name for name in _FILES if (path / name).exists()]
+    files = [path]
+    if not path.is_file():
+        first = first_file(path, [name for form in _FORMS for name in form])
+        (form,) = (form for form in _FORMS if first and first.name in form)
+        files = [path / name for name in form if (path / name).exists()]
     cells: dict[str, pd.DataFrame] = {}
     for file in files:
-        cells |= _by_cell(read(file))
+        cells |= _by_cell(read_cells(file, _CELLS) if file.suffix.lower() in (".mat", ".zip") else read(file))
     return cells, ", ".join(file.name for file in files)
 
 

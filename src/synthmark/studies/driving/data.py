@@ -8,16 +8,20 @@ import pandas as pd
 from synthmark.io.files import read
 from synthmark.kernels import simulate_arima
 from synthmark.schema.layout import find_column
+from synthmark.studies.downloads import Download
 from synthmark.studies.sources import SIMULATION, first_file
 
-PAPERS_FILE = "driving_events.csv"
+_COMMIT = "laboratorioAI/2023_SyntheticDrivingData/0f6c1c37ede6eb40959175618e5d3246e5d665db"
+_SHIPPED = "driving_event_dataset.csv"
+DOWNLOADS = [Download(_SHIPPED, f"https://raw.githubusercontent.com/{_COMMIT}/data/{_SHIPPED}")]
+PAPERS_FILES = ["driving_events.csv", _SHIPPED]
 RISK_COLUMNS = ["speed", "accidents_onsite"]
 _FEWEST_ROWS = 200  # two blocks to fit on, and two to hold out
 
 
 def driving_events(path: Path | None) -> tuple[pd.DataFrame, str]:
     """The numeric columns in time order, with accidents last and gaps filled from the row before, as in the paper."""
-    file = first_file(path, [PAPERS_FILE])
+    file = first_file(path, PAPERS_FILES)
     if file is None:
         return _simulated_drive(), SIMULATION
     frame = read(file).select_dtypes("number").dropna(axis=1, how="all").ffill().bfill()

@@ -15,7 +15,7 @@ from synthmark.kernels.checks import Floats
 from synthmark.nn.availability import require_torch
 from synthmark.schema import splits
 from synthmark.studies.common import extent, mean_and_deviation, results_of
-from synthmark.studies.driving.data import PAPERS_FILE, driving_events
+from synthmark.studies.driving.data import PAPERS_FILES, driving_events
 from synthmark.studies.driving.published import PUBLISHED, PUBLISHED_SHARES
 from synthmark.studies.driving.trials import paper_scores, strict_scores
 from synthmark.studies.sources import data_path
@@ -235,6 +235,6 @@ def _what_the_scores_miss(methods: dict[str, Any]) -> list[str]:
 
 
 def _differences_from_the_paper(real: pd.DataFrame, source: str) -> list[str]:
-    if source != PAPERS_FILE or "rpm" not in real:
+    if source not in PAPERS_FILES or "rpm" not in real:
         return ["This is not the paper's data, so its numbers are only a guide."]
     return [f"The published file differs from the paper's Table 2: rpm reaches {real['rpm'].max():,.0f}, not 6,219."]

@@ -9,13 +9,18 @@ import pandas as pd
 from synthmark.io.files import read
 from synthmark.kernels import simulate_arima
 from synthmark.streams import Stream, prepare_stream
+from synthmark.studies.downloads import APPLIANCES, Download
 from synthmark.studies.sources import SIMULATION, first_file
 
 _MINUTES_IN_A_DAY = 1440
-_APPLIANCES = ("appliances_energy.parquet", "energydata_complete.csv")
+_APPLIANCES = ("appliances_energy.parquet", APPLIANCES.name)
+_PRICES = Download(
+    "EURUSD.csv", "https://raw.githubusercontent.com/kernc/backtesting.py/master/backtesting/test/EURUSD.csv"
+)
+DOWNLOADS = [APPLIANCES, _PRICES]
 # By title: the files that may hold a stream, and how it is prepared.
 STREAMS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
-    "EUR/USD, large changes": (("eurusd_hourly.csv",), {"target": "Close", "rule": "changes"}),
+    "EUR/USD, large changes": (("eurusd_hourly.csv", _PRICES.name), {"target": "Close", "rule": "changes"}),
     "Appliances, extreme values": (_APPLIANCES, {"target": "Appliances", "rule": "values"}),
     "Appliances, large changes": (_APPLIANCES, {"target": "Appliances", "rule": "changes"}),
     "Water quality": (

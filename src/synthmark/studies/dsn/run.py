@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from synthmark.io.files import FilePath
 from synthmark.nn.availability import require_torch
 from synthmark.schema.layout import Names
 from synthmark.streams import DSNClassifier, Stream
-from synthmark.streams.dsn import PRESETS
+from synthmark.streams.dsn import PRESETS, SPARING
 from synthmark.studies.common import extent, mean_and_deviation, results_of
+from synthmark.studies.downloads import INSTALL_HINT
 from synthmark.studies.dsn import trials as detectors
 from synthmark.studies.dsn.data import streams
 from synthmark.studies.dsn.published import PUBLISHED
@@ -140,6 +142,11 @@ def reproduce(
                 "The paper's data, and its rivals other than BIRCH and an LSTM, are not available. Its image "
                 "experiment is left out.",
                 extent(protocol == FULL, f"{protocol.seeds} seed(s), and a shorter sweep"),
+                *(
+                    []
+                    if "SMOTE and MLP" in rivals
+                    else [f"SMOTE was left out, for lack of imbalanced-learn: {INSTALL_HINT}."]
+                ),
                 *failures,
             ],
             settings=protocol._asdict(),
@@ -162,13 +169,14 @@ def reproduce(
 def _rivals(options: dict[str, Any]) -> dict[str, Detector]:
     """`options` go to every network. An MLP is DSN's own network, without TAM and the separation loss."""
     mlp: dict[str, Any] = options | {"tam": None, "separation": 0}
+    smote = {"SMOTE and MLP": partial(detectors.smote, **mlp)} if find_spec("imblearn") else {}
     return {
         "DSN": partial(detectors.dsn, **options),
         "MLP": partial(detectors.dsn, **mlp, balance=False),
         "oversampled MLP": partial(detectors.dsn, **mlp),
-        "SMOTE and MLP": partial(detectors.smote, **mlp),
+        **smote,
         "boosted trees": detectors.boosted_trees,
-        "LSTM": partial(detectors.lstm, device=options["device"], steps=DSNClassifier(**options).steps),
+        "LSTM": partial(detectors.lstm, device=options["device"], steps=options.get("steps") or SPARING.steps),
         "BIRCH": detectors.birch,
         LAST_STEP: detectors.last_step,
     }

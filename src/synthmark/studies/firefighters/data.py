@@ -9,9 +9,16 @@ import pandas as pd
 from synthmark.io.files import read
 from synthmark.kernels.checks import Floats
 from synthmark.metrics.places import coordinates
+from synthmark.studies.downloads import Download
 from synthmark.studies.sources import SIMULATION, first_file
 
-_FILES = ("fire_toronto.parquet", "Fire Incidents Data.csv", "dispatch_montgomery.parquet", "911.csv")
+_TORONTO = Download(
+    "Fire Incidents Data.csv",
+    "https://ckan0.cf.opendata.inter.prod-toronto.ca/dataset/64a26694-01dc-4ec3-aa87-ad8509604f50"
+    "/resource/1e824947-d73b-4f48-9bac-7f7f3731a6b9/download/Fire%20Incidents%20Data.csv",
+)
+DOWNLOADS = [_TORONTO]
+_FILES = ("fire_toronto.parquet", _TORONTO.name, "dispatch_montgomery.parquet", "911.csv")
 _STATIONS = "fire_toronto_stations.csv"
 _NAMES = {  # ours, Toronto's and Montgomery County's
     "start": ("start", "tfs_alarm_time", "time_stamp", "timestamp"),

@@ -10,7 +10,18 @@ from synthmark.kernels import simulate_arima
 from synthmark.kernels.checks import Floats
 from synthmark.schema.gaps import interpolate
 from synthmark.schema.inference import prepare
-from synthmark.studies.sources import SIMULATION
+from synthmark.studies.downloads import APPLIANCES, UCI, Download
+from synthmark.studies.pvsgen.eeg import read_trials
+from synthmark.studies.sources import SIMULATION, read_member
+
+_AIR = Download("AirQualityUCI.zip", f"{UCI}/00360/AirQualityUCI.zip")
+_EEG = Download("SMNI_CMI_TRAIN.tar.gz", f"{UCI}/eeg-mld/SMNI_CMI_TRAIN.tar.gz")
+_MOTION = Download(
+    "Activity recognition exp.zip",
+    f"{UCI}/00344/Activity%20recognition%20exp.zip",
+    "d4c0c53b195b523859bf71f5a349d164c7a604a321ff6b0972fbed6e03b46582",
+)
+DOWNLOADS = [_AIR, APPLIANCES, _EEG, _MOTION]
 
 
 class Sensor(NamedTuple):
@@ -24,15 +35,17 @@ class _SensorFile(NamedTuple):
     columns: str  # a pattern
     entity: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    member: str = ""  # the file that is read, if `name` is a zip archive
 
 
 def _house(columns: str) -> list[_SensorFile]:
-    return [_SensorFile(name, columns) for name in ("appliances_energy.parquet", "energydata_complete.csv")]
+    return [_SensorFile(name, columns) for name in ("appliances_energy.parquet", APPLIANCES.name)]
 
 
 def _motion(sensor: str) -> list[_SensorFile]:
     names = (f"hhar_{sensor}.parquet", f"Phones_{sensor}.csv", f"Watch_{sensor}.csv")
-    return [_SensorFile(name, "^[xyz]$", ("User", "Device")) for name in names]
+    files = [_SensorFile(name, "^[xyz]$", ("User", "Device")) for name in names]
+    return [*files, files[-1]._replace(name=_MOTION.name, member=names[-1])]  # the phones' file is four times as large
 
 
 # For each kind, the first of these that the folder has.
@@ -40,10 +53,13 @@ _SENSOR_FILES = {
     "gas": [
         _SensorFile("gas_enose_uma.parquet", r"^s\d$", ("recording",)),
         *(_SensorFile(name, "^PT08", missing=("-200",)) for name in ("gas_air_quality.parquet", "AirQualityUCI.csv")),
+        _SensorFile(_AIR.name, "^PT08", missing=("-200",), member="AirQualityUCI.csv"),
     ],
     "temperature": _house(r"^T\d$"),
     "humidity": _house(r"^RH_\d$"),
-    "EEG": [_SensorFile("eeg_alcoholism.parquet", "^[A-Z]{1,2}[0-9Z]$", ("subject", "trial"))],
+    "EEG": [
+        _SensorFile(name, "^[A-Z]{1,2}[0-9Z]$", ("subject", "trial")) for name in ("eeg_alcoholism.parquet", _EEG.name)
+    ],
     "accelerometer": _motion("accelerometer"),
     "gyroscope": _motion("gyroscope"),
 }
@@ -78,7 +94,12 @@ def _sensors_in_file(path: Path) -> list[Sensor]:
 
 
 def _read_sensor(kind: str, folder: Path, file: _SensorFile) -> Sensor:
-    frame = read(folder / file.name, missing=file.missing, dayfirst=True)
+    if file.member:
+        frame = read_member(folder / file.name, file.member, missing=file.missing, dayfirst=True)
+    elif file.name == _EEG.name:
+        frame = read_trials(folder / file.name)
+    else:
+        frame = read(folder / file.name, missing=file.missing, dayfirst=True)
     recordings = [rows for _, rows in frame.groupby(list(file.entity), sort=False)] if file.entity else [frame]
     runs = []
     for rows in recordings:
