@@ -10,7 +10,7 @@ NARROW := not statsforecast and not ctrl_c
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 SOURCES := pyproject.toml setup.py $(wildcard ext/*)
 
-.PHONY: demo test test-slow test-oldest lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
+.PHONY: demo docs test test-slow test-oldest lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
 
 demo: $(VENV)/.core
 	$(BIN)/synthmark compare --kind table --time-limit 0.5 -o synthmark-report/table
@@ -49,6 +49,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build
 
 # ONLY=binseg narrows these.
 peers: $(PEERS)/.all

@@ -1,6 +1,7 @@
 """The examples in the docs run, and the table for people moving from other libraries is true."""
 
 import re
+import runpy
 import shlex
 from importlib import import_module
 from pathlib import Path
@@ -25,7 +26,7 @@ PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted((R
 MOVES = re.findall(r"^\| ([^|]+) \| `(.+)` \| `(k\..+)` \|$", PAGES["kernels.md"], re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if "```python" in text])
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if "```python" in text or "tutorial" in name])
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     samples.log().to_csv("log.csv", index=False)
@@ -34,10 +35,12 @@ def test_examples(page, tmp_path, monkeypatch):
     Path("stations.csv").write_text("x,y,pump\n0,0,3\n")
     Path("rules.csv").write_text("type,pump\n*,1\n")
     samples.cycles().to_parquet("cycles.parquet")
+    for line in re.findall(
+        r"^synthmark ((?:example|inspect|generate|evaluate|dispatch) .*)", PAGES[page], re.MULTILINE
+    ):
+        assert CliRunner().invoke(app, shlex.split(line, comments=True)).exit_code == 0, line
     for code in re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL):
         exec(code, {})
-    for line in re.findall(r"^synthmark ((?:generate|evaluate|dispatch) .*)", PAGES[page], re.MULTILINE):
-        assert CliRunner().invoke(app, shlex.split(line, comments=True)).exit_code == 0, line
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -51,6 +54,11 @@ def test_moving_from_other_libraries(library, theirs, ours, rng):
     if "statsforecast" in library:
         names |= vars(import_module("statsforecast.models"))
     np.testing.assert_allclose(eval(ours, names), eval(theirs, names), rtol=1e-3)
+
+
+def test_the_reference_is_up_to_date():
+    page = runpy.run_path(ROOT / "docs" / "make_reference.py")["page"]()
+    assert PAGES["reference.md"] == page, "run: python docs/make_reference.py"
 
 
 def test_every_row_of_that_table_is_run():

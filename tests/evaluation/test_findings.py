@@ -184,3 +184,15 @@ def test_another_level_on_other_dates_neither_fails_nor_passes():
     assert "shape" in [finding.code for finding in same_dates.findings]
     assert other_dates.status == "not assessed"
     assert "'level'" in other_dates.doubt
+
+
+def test_what_is_constant_within_entities_has_no_time_order_to_lose():
+    def visits(seed):
+        rng = np.random.default_rng(seed)
+        patient = np.repeat(np.arange(150), rng.integers(3, 12, 150))
+        columns = {"dose": rng.integers(1, 4, 150)[patient] * 0.1, "level": rng.normal(size=len(patient))}
+        return pd.DataFrame({"patient": patient, "visit": pd.Series(patient).groupby(patient).cumcount()} | columns)
+
+    for seed in range(1, 4):
+        findings = sm.evaluate(visits(0), visits(seed), time="visit", entity="patient").findings
+        assert "time order" not in [finding.code for finding in findings]

@@ -81,8 +81,10 @@ def test_a_condition_on_a_tied_number_weighs_ties_rightly(rng):
     assert 0.3 < got < 0.8
 
 
-def test_independent_counts_are_not_tied(rng):
-    assert tied_columns(rng.poisson(20, (3000, 30)).astype(float), range(30)) == {}
+def test_counts_that_are_independent_or_merely_close_are_not_tied(rng):
+    counts = rng.poisson(20, (3000, 30)).astype(float)
+    assert tied_columns(counts, range(30)) == {}
+    assert tied_columns((counts[:, :1] + rng.normal(size=(3000, 3))).round(), range(3)) == {}
 
 
 def test_a_code_keeps_its_own_number_among_many(rng):

@@ -268,3 +268,11 @@ def test_a_holdout_takes_whole_subjects_and_is_found_again():
     assert held["key"].nunique() == 8 and not set(held["key"]) & set(rest["key"])
     pd.testing.assert_frame_equal(real[~find_held_out(real, held)], rest)
     assert not find_held_out(rest, held).any()
+
+
+def test_a_few_dates_in_many_years_keep_their_season(rng):
+    when = pd.to_datetime({"year": rng.integers(1970, 2020, 80), "month": rng.integers(7, 10, 80), "day": 15})
+    data = prepare(pd.DataFrame({"when": when, "wind": rng.normal(size=80)}), "table")
+    released = data.schema.modelled[0].decode(release(data).values[:, 0])
+    assert released.dt.month.between(6, 10).mean() > 0.9
+    assert (released != when).mean() > 0.3

@@ -37,6 +37,10 @@ def observe(model, seed=0):
     if isinstance(model, DSNClassifier):
         rare = model.predict_proba(prepare_stream(samples.log(), "load").features)[:, 1]
         return {"classes": model.classes_.tolist()}, {f"row {row}": rare[row] for row in range(0, len(rare), 25)}
+    if hasattr(model.schema_, "foreign_keys"):  # the school of tests/related
+        tables = model.sample(random_state=seed)
+        rows = tables["tests"].merge(tables["enrolments"], "left").drop(columns=["pupil_id", "course_id"])
+        return {"tables": list(tables)}, figures(rows)
     rows = model.sample(ROWS, random_state=seed)
     return facts(rows), figures(rows)
 

@@ -6,11 +6,14 @@ An argument names another folder to write in, for a trial.
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import synthmark as sm
 from synthmark.io import model_file
 from synthmark.streams import DSNClassifier, prepare_stream
 from tests import samples
 from tests.generators.test_contract import CASES, make
+from tests.related.test_databases import school
 from tests.stored.behaviour import HERE, write_record
 
 # The files stay in the repository for good, so the models are small.
@@ -30,6 +33,8 @@ def fitted_models():
         model = make(name, **SMALL.get(name, {}))
         if not model.holds_real_data:
             yield f"{name}_{shape}", model.fit(getattr(samples, shape)())
+    tables, keys = school(np.random.default_rng(0))
+    yield "trees_database", make("trees", **SMALL["trees"]).fit(tables, subject="pupils", **keys)
     yield "dsn", DSNClassifier(hidden=(8,), random_state=0).fit(*prepare_stream(samples.log(), "load").training)
 
 

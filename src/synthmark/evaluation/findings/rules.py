@@ -62,7 +62,7 @@ def _units_among(evidence: Evidence, side: FeatureMatrix, rows: np.ndarray | Non
     count = len(pd.unique(units if rows is None else units[rows]))
     if rows is None or not featurizer.is_series:
         return count
-    spells = np.count_nonzero(np.diff(rows.astype(np.int8), prepend=0) == 1)
+    spells = int(np.count_nonzero(np.diff(rows.astype(np.int8), prepend=0) == 1))
     return min(count, spells)  # one spell is one case, however many windows it lasts
 
 

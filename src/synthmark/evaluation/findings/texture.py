@@ -28,6 +28,8 @@ VOLATILITY_TOLERANCE, _VOLATILITY_STEPS = 0.1, 6
 COUNTER_TOLERANCE = 0.001
 # How many times the error of a forecaster trained on real data is too much.
 FORECAST_RATIO = 1.5
+# Ranks that vary less than this within their runs differ only by rounding.
+_NO_VARIANCE = 1e-20
 # Sizes are cut at this real quantile, so that one spike does not decide their mean.
 _LARGEST_SIZE = 0.99
 # Spans grow by this factor, while the series holds so many of them and a typical run holds four.
@@ -66,7 +68,8 @@ def _autocorrelations(evidence: Evidence, columns: list[Floats], lag: int) -> li
         ranks -= (np.bincount(runs, ranks) / side.lengths)[runs]
         ranks[np.isnan(x)] = np.nan
         variance = np.mean(present(ranks) ** 2) if len(present(x)) else 0.0
-        products.append(ranks * _earlier(ranks, side, lag) / (variance or 1.0))
+        is_constant = variance < _NO_VARIANCE
+        products.append(ranks * _earlier(ranks, side, lag) * (0.0 if is_constant else 1 / variance))
     return evidence.means(products)
 
 

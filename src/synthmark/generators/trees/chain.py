@@ -34,7 +34,7 @@ _MEAN = Prediction._fields.index("mean")  # its place among the features that fo
 _MOST_TIES = 3  # earlier columns whose value a number may take over
 _HURRIED_PARENTS = 2  # where the time limit is too short for more
 _DEPENDENCE_SHARE = 5  # measuring the dependence may take a fifth of a time limit
-_REGRESSION_ROWS = 5000  # more would hardly move two dozen weights
+_REGRESSION_ROWS = 3500  # more would hardly move a few dozen weights
 _LIKENESS_COLUMNS, _LIKENESS_LEVELS = 60, 6  # categories are grouped by so many columns, and so many levels of a parent
 LEAST_BATCH = 300  # calibration needs a crowd, so a small sample is cut from a larger one
 _LEAST_POOL, _LARGEST_POOL = 2000, 1 << 18  # beginnings of rows, from which those with a rare level are picked
@@ -48,7 +48,7 @@ _NO_WIDTH, _NEIGHBOURHOOD = 1e-9, 1e-3  # in quantiles
 _LARGEST_SCORE = 9  # stands for the infinite normal scores of the quantiles 0 and 1
 _HALF_STEP = 0.499  # what rounds to a value on the grid
 # A split that fits noise tells of the few rows in its leaves, and in a small table those add up to who was in it.
-# So there a split needs at least so much evidence, by its rows.
+# So there a split needs at least so much evidence, by its subjects.
 _SMALL_TABLE_EVIDENCE, _SMALL_TABLE_ROWS = (8, 4, 1.5), (500, 1000, 3000)
 _ROWS_AT_ONCE = 1 << 16  # keeps temporary arrays small beside the table
 
@@ -155,12 +155,14 @@ class Chain:
         known: int = 0,
         lookups: Sequence[FunctionalDependency] = (),
         inputs: Mapping[int, Sequence[int]] | None = None,
+        subjects: int | None = None,
     ) -> "Chain":
         """The first `known` columns are given when drawing. A column that one of `lookups` settles has no model.
 
-        `inputs` has, for a column that a rule will mend, the columns that it is mended from.
+        `inputs` has, for a column that a rule will mend, the columns that it is mended from. `subjects` is how
+        many the rows are about, if that is fewer than the rows.
         """
-        least = float(np.interp(len(values), _SMALL_TABLE_ROWS, _SMALL_TABLE_EVIDENCE, right=0))
+        least = float(np.interp(subjects or len(values), _SMALL_TABLE_ROWS, _SMALL_TABLE_EVIDENCE, right=0))
         boosting = boosting._replace(evidence=max(boosting.evidence, least))
         settled = _usable_lookups(values, known, lookups)
         unordered = [described.unordered for described in fields]

@@ -61,8 +61,9 @@ class Conditional:
             marginal = Marginal.of_categories(values, counts)
             edges, quantiles = np.r_[0, marginal.ends], np.mean(marginal.span_of(x), axis=0)
         bins = np.searchsorted(edges[1:-1], quantiles, "right")
+        has_gaps = likeness is None and marginal.missing > 0
         dichotomies = NestedDichotomies.fit(
-            bins, edges, codes, unordered, boosting, deadline, depths, is_optional, location
+            bins, edges, codes, unordered, boosting, deadline, depths, is_optional, location, has_gaps
         )
         return cls(marginal, dichotomies)
 

@@ -160,14 +160,16 @@ class NestedDichotomies:
         preferred: np.ndarray | None = None,
         is_optional: np.ndarray | None = None,
         location: Location | None = None,
+        has_gaps: bool = False,
     ) -> "NestedDichotomies":
         """`preferred` gives, for each edge, the depth at which a dichotomy should part there.
 
-        An edge that `is_optional` is used only below a dichotomy that its features all but settle.
+        An edge that `is_optional` is used only below a dichotomy that its features all but settle. With
+        `has_gaps`, the first bin is that of missing values, and is parted off first since it has causes of its own.
         """
         training = _Training(bins, bin_edges, codes, unordered, boosting, deadline, location)
         required = np.arange(len(bin_edges)) if is_optional is None else np.flatnonzero(~is_optional)
-        ranges = [_Range(*required[list(halved)]) for halved in _halvings(bin_edges[required], preferred)]
+        ranges = [_Range(*required[list(halved)]) for halved in _halvings(bin_edges[required], preferred, has_gaps)]
         nodes: dict[_Range, _Node] = {}
         while ranges:
             nodes |= dict(zip(ranges, parallel_map(training.fit, ranges), strict=True))
@@ -273,12 +275,12 @@ def _stratified(n: int, rng: np.random.Generator) -> Floats:
     return (rng.permutation(n) + rng.random(n)) / max(n, 1)
 
 
-def _halvings(edges: Floats, preferred: np.ndarray | None) -> Iterator[_Range]:
+def _halvings(edges: Floats, preferred: np.ndarray | None, has_gaps: bool) -> Iterator[_Range]:
     """Every dichotomy down to single bins, parents first."""
     waiting = [(0, len(edges) - 1)]
     for low, high in waiting:
         if high - low > 1:
-            parted = _halved(edges, low, high, preferred)
+            parted = _Range(0, 1, high) if has_gaps and low == 0 else _halved(edges, low, high, preferred)
             yield parted
             waiting += parted.halves
 

@@ -31,7 +31,7 @@ class Trees(Generator):
     """A split must gain `evidence` more deviance than chance would, and leave `min_rows` on each side.
 
     Raising either keeps the model further from single rows, at some cost in fidelity. In a table of under 3,000
-    rows, a split needs more evidence than the default.
+    subjects, a split needs more evidence than the default.
     """
 
     name = "trees"
@@ -67,7 +67,7 @@ class Trees(Generator):
             if data.schema.is_series:
                 self._model = SeriesModel.fit(data, boosting, rng, deadline)
             elif not self._grouped:
-                self._model = TableModel.fit(data.values, data.schema, self._free.inputs(), boosting, rng, deadline)
+                self._model = TableModel.fit(data, self._free.inputs(), boosting, rng, deadline)
 
     def _draw(self, runs: Sequence[Run], rng: np.random.Generator) -> Floats:
         if self._grouped and self._schema.is_series:

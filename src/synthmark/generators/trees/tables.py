@@ -16,7 +16,7 @@ from synthmark.runtime.threads import parallel_map
 from synthmark.schema.clock import DAY, wall_seconds
 from synthmark.schema.columns import Column
 from synthmark.schema.rules.dependencies import whole_dependencies
-from synthmark.schema.schema import Schema
+from synthmark.schema.schema import Dataset
 from synthmark.schema.time_parts import TimeParts
 
 BATCH = 1 << 15
@@ -30,19 +30,22 @@ class TableModel:
     @classmethod
     def fit(
         cls,
-        values: Floats,
-        schema: Schema,
+        data: Dataset,
         inputs: Mapping[int, Sequence[int]],
         boosting: BoostingParameters,
         rng: np.random.Generator,
         deadline: Deadline,
     ) -> "TableModel":
-        columns = schema.modelled
+        values, schema, columns = data.values, data.schema, data.schema.modelled
         times = TimeParts.find(values, columns)
         lookups = [lookup for lookup in whole_dependencies(schema.rules, columns) if not times.changes(lookup)]
         lookups += times.lookups
         parts = times.split(values) if times.anchors else values  # a split is a copy
-        return cls(times, Chain.fit(parts, times.fields, boosting, rng, deadline, lookups=lookups, inputs=inputs))
+        subjects = len(np.unique(data.subjects))
+        chain = Chain.fit(
+            parts, times.fields, boosting, rng, deadline, lookups=lookups, inputs=inputs, subjects=subjects
+        )
+        return cls(times, chain)
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         out, seed = np.empty((n, len(self.times.columns)), order="F"), seed_from(rng)

@@ -15,7 +15,7 @@ from synthmark.runtime.threads import get_threads, parallel_map, single_threaded
 
 AnyReducer = TypeVar("AnyReducer", bound=Reducer)
 
-WIDE_FOR_NEIGHBOURS = 56  # from this many columns on, BLAS is quicker
+WIDE_FOR_NEIGHBOURS = 24  # from this many columns on, BLAS is quicker
 WIDE_FOR_SUMS = 160
 _WORK_PER_TASK = 1 << 22
 _TREE_COLUMNS, _TREE_NEIGHBOURS, _TREE_POINTS, _TREE_QUERIES = 14, 200, 430, 400

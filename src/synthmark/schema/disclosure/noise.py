@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.kernels.checks import Floats
-from synthmark.schema.clock import DAY, Clock, from_wall_seconds, wall_seconds
+from synthmark.schema.clock import DAY, Clock, from_wall_seconds, season_of, wall_seconds
 from synthmark.schema.columns import Column
 from synthmark.schema.disclosure.shared_values import common_ends
 from synthmark.schema.keys.subjects import Subjects
@@ -22,6 +22,7 @@ from synthmark.schema.time_parts import TimeParts
 
 _SHARE_OF_A_STEP = 0.1  # a series' noise stays this far below its own, so its texture is unchanged
 _OUTLYING_SHARE = 0.25  # an entity with so many rows past an end is scaled back whole, not cut flat
+_FAR_DAYS, _YEAR = 21, 365  # a date that moves further would change its season
 _ORDERED = 0.7  # entities this correlated with the one before follow a course, as a battery's cycles do
 
 
@@ -151,12 +152,24 @@ class _Noise:
         """Lone days move by whole weeks, or by whole months where all are a month's first or last."""
         days, clock = np.divmod(wall_seconds(column, np.clip(x, column.low, column.high)), DAY)
         moves = self.numbers(days, (np.nanmin(days), np.nanmax(days))) - days
+        moves = self._within_season(days, moves)
         moved = days + 7 * np.round(moves / 7)
         real_days = wall_seconds(column, x) // DAY
         for to_first in (0, 1):
             if np.array_equal(_month_starts(real_days + to_first), real_days + to_first, equal_nan=True):
                 moved = _month_starts(np.round(days + moves) + 15) - to_first
         return column.snap(from_wall_seconds(column, moved * DAY + self.numbers(clock)))
+
+    def _within_season(self, days: Floats, moves: Floats) -> Floats:
+        """A date that moves far, among few in many years, gets its day of the year from its neighbours in that."""
+        is_far = np.abs(moves) > _FAR_DAYS
+        if not is_far.any() or np.nanmax(days) - np.nanmin(days) < 2 * _YEAR:
+            return moves
+        seasons = self.numbers(season_of(days), (0, _YEAR))
+        moved = days + moves
+        moved += (seasons - season_of(moved) + _YEAR / 2) % _YEAR - _YEAR / 2
+        moved += _YEAR * ((moved < np.nanmin(days)) * 1 - (moved > np.nanmax(days)))
+        return np.where(is_far, moved - days, moves)
 
 
 def _month_starts(days: Floats) -> Floats:

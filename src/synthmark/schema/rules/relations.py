@@ -10,9 +10,11 @@ from synthmark.schema.columns import Column
 from synthmark.schema.splits import at_most
 
 _NEAREST_TIMES = 20  # a timestamp's start is sought among so many others, by their medians
-# Two columns are tied if this share of the rows, and so many, have one value in both, and chance gives a third as many.
-_TIED_SHARE, _TIED_ROWS, _TIES_OVER_CHANCE = 0.02, 20, 3
+# Two columns are tied if this share of the rows, and so many, have one value in both. Columns that are merely close
+# are often equal too, so a difference of zero must also be this many times as common as any other.
+_TIED_SHARE, _TIED_ROWS, _TIES_OVER_OTHERS = 0.02, 20, 2.5
 _COMMON_SHARE = 0.1  # a value that fills this much of a column, as zero may, is no evidence of a tie
+_TIES_TRIED = 6  # for each column
 _TIE_ROWS, _TIE_COMPARISONS = (300, 4000), 10**8  # a wide table is searched on fewer rows
 
 
@@ -38,18 +40,22 @@ class FunctionalDependency:
 def tied_columns(values: Floats, numbers: Sequence[int]) -> dict[int, list[int]]:
     """For each of the columns `numbers` that often equals some before it in that list: those, the most often first."""
     size = int(np.clip(2 * _TIE_COMPARISONS // max(len(numbers), 1) ** 2, *_TIE_ROWS))
-    rng = np.random.default_rng(0)
-    rows = at_most(len(values), size, rng)
+    rows = at_most(len(values), size, np.random.default_rng(0))
     sample = np.array([_without_common_values(values[rows, j]) for j in numbers])
-    least, shuffled = max(_TIED_SHARE * len(rows), _TIED_ROWS), rng.permutation(len(rows))
-    ties = {}
+    least, ties = max(_TIED_SHARE * len(rows), _TIED_ROWS), {}
     for i in range(1, len(numbers)):
         equal = np.count_nonzero(sample[:i] == sample[i], axis=1)
-        often = np.flatnonzero(equal >= least)
-        by_chance = np.count_nonzero(sample[often] == sample[i, shuffled], axis=1)
-        if len(tied := often[equal[often] > _TIES_OVER_CHANCE * by_chance]):
-            ties[numbers[i]] = [numbers[k] for k in tied[np.argsort(-equal[tied], kind="stable")]]
+        often = np.argsort(-equal, kind="stable")[: min(np.count_nonzero(equal >= least), _TIES_TRIED)]
+        tied = [k for k in often if equal[k] > _TIES_OVER_OTHERS * _commonest_count(sample[i] - sample[k])]
+        if tied:
+            ties[numbers[i]] = [numbers[k] for k in tied]
     return ties
+
+
+def _commonest_count(differences: Floats) -> int:
+    """Of those that are neither zero nor missing."""
+    others = differences[np.abs(differences) > 0].round(9)
+    return int(np.unique(others, return_counts=True)[1].max(initial=0))
 
 
 def _without_common_values(x: Floats) -> Floats:

@@ -58,8 +58,8 @@ class SharedParent:
         if max(shares, default=0) < _SHARING:
             return None
         best = int(np.argmax(shares))
-        link, lead, _ = candidates[best]
-        their_links = dict(reversed([(c, j) for k, c, j in [candidates[best], *candidates] if k == link]))
+        link, lead, lead_link = candidates[best]
+        their_links = {c: j for k, c, j in candidates if k == link} | {lead: lead_link}
         parent = shape.parents[link].table
         model = cls(table, link, parent, lead, [*map(list, their_links.items())], 0, SiblingChains([], [], {}))
 
@@ -73,17 +73,17 @@ class SharedParent:
 
     def rows_in(self, cousin: int, links: np.ndarray, tables: Sequence[Rows]) -> np.ndarray:
         """For each row, the cousin's first that has the same owner and the same parent, or -1."""
-        theirs = self._link_of(cousin)
-        if theirs is None:
+        if cousin not in self._link_of:
             return np.full(len(links), -1)
-        return _same_pairs(links[:, [0, self.link]], tables[cousin].links[:, [0, theirs]])
+        return _same_pairs(links[:, [0, self.link]], tables[cousin].links[:, [0, self._link_of[cousin]]])
 
-    def _link_of(self, cousin: int) -> int | None:
-        return next((link for table, link in self.their_links if table == cousin), None)
+    @property
+    def _link_of(self) -> dict[int, int]:
+        return {table: link for table, link in self.their_links}  # noqa: C416  mypy takes no list for a pair
 
     def _takers(self, links: np.ndarray, tables: Sequence[Rows]) -> tuple[np.ndarray, Block, np.ndarray]:
         """The lead's rows whose owner and parent have rows to deal; what is known of them; and their places."""
-        lead, theirs = tables[self.lead], self._link_of(self.lead)
+        lead, theirs = tables[self.lead], self._link_of[self.lead]
         owners, parents = lead.links[:, 0], lead.links[:, theirs]
         to_deal = np.searchsorted(links[links[:, 0] >= 0, 0], owners + np.array([[0], [1]]))
         to_deal = (to_deal[1] - to_deal[0]) * (owners >= 0)
@@ -104,7 +104,7 @@ class SharedParent:
         wanted = self.counts.draw(known.values, positions, rng)
         # Each row of the lead has `most` places. An owner fills first those that were wanted, and then the nearest.
         urgency = (wanted - np.arange(self.most) + _TIE_BREAK * rng.random((len(rows), 1))).ravel()
-        owners, parents = tables[self.lead].links[np.repeat(rows, self.most)][:, [0, self._link_of(self.lead)]].T
+        owners, parents = tables[self.lead].links[np.repeat(rows, self.most)][:, [0, self._link_of[self.lead]]].T
         first, stop = np.searchsorted(links[links[:, 0] >= 0, 0], owners + np.array([[0], [1]]))
         has_room = families(owners[:, None])[0] < stop - first  # in the order of urgency
 
@@ -127,7 +127,8 @@ class SharedParent:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "SharedParent":
-        return cls(**(state | {"counts": SiblingChains.from_state(state["counts"])}))
+        parts: dict[str, Any] = {"counts": SiblingChains.from_state(state["counts"])}
+        return cls(**(state | parts))
 
 
 def _same_pairs(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
