@@ -1,6 +1,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 import synthmark as sm
 
@@ -108,3 +109,24 @@ class PvsGen:
 
     def track_numbers_per_point(self):
         return error(self.model.stored_per_point, 0.01)
+
+
+class Database:
+    version = VERSION
+    timeout = 240
+    repeat = (3, 10, 5.0)
+
+    def setup(self):
+        if not hasattr(sm, "read_tables"):
+            raise NotImplementedError("this commit has no databases")
+        rng = np.random.default_rng(0)
+        wealth = rng.random(2000)
+        owners = np.repeat(np.arange(2000), rng.poisson(1 + 8 * wealth))
+        amounts = (rng.gamma(2, 30, len(owners)) * (1 + wealth[owners])).round(2)
+        self.tables = {
+            "customers": pd.DataFrame({"customer_id": np.arange(2000), "income": (1e5 * wealth).round()}),
+            "orders": pd.DataFrame({"customer_id": owners, "amount": amounts}),
+        }
+
+    def time_fit_and_sample(self):
+        sm.generator("trees", random_state=0).fit(self.tables).sample()
