@@ -79,10 +79,9 @@ def choose_responses(
     grams = np.array([(part := design[fold_of_row == fold]).T @ part for fold in range(_FOLDS)])
     whole = grams.sum(axis=0)
 
-    def solve(gram: Floats, used: np.ndarray) -> Floats:
-        penalty: Floats = _RIDGE * len(design) * np.eye(len(used))
-        weights: Floats = np.linalg.solve(gram[..., used[:, None], used] + penalty, gram[..., used, -1:])
-        return weights[..., 0]
+    def solve(gram: Floats, used: np.ndarray) -> np.ndarray:
+        penalty = _RIDGE * len(design) * np.eye(len(used))
+        return np.linalg.solve(gram[..., used[:, None], used] + penalty, gram[..., used, -1:])[..., 0]
 
     def held_out_error(used: np.ndarray) -> float:
         weights = solve(whole - grams, used)
