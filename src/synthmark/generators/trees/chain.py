@@ -1,8 +1,7 @@
 """Independent rows: a chain of columns, each modelled given the ones before it."""
 
-import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -15,16 +14,14 @@ from synthmark.generators.requests.quotas import level_of, rank_within
 from synthmark.generators.trees.conditional import Conditional, is_hurried
 from synthmark.generators.trees.dependence import column_order, mutual_information
 from synthmark.generators.trees.dichotomies import BoostingParameters, Feature, binned, feature_edges
+from synthmark.generators.trees.link import ChainRows, Link
 from synthmark.generators.trees.regression import Parents, Prediction, Regression
 from synthmark.generators.trees.staircase import Location
 from synthmark.generators.trees.ties import Ties
-from synthmark.io.model_file import stored
-from synthmark.kernels._ext.boosting import bin_values
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.sampling import systematic_counts
 from synthmark.runtime.deadline import Deadline
 from synthmark.runtime.progress import Progress
-from synthmark.runtime.threads import spans
 from synthmark.schema.rules.relations import FunctionalDependency, tied_columns
 from synthmark.schema.splits import at_most
 from synthmark.schema.time_parts import Field
@@ -50,93 +47,6 @@ _HALF_STEP = 0.499  # what rounds to a value on the grid
 # A split that fits noise tells of the few rows in its leaves, and in a small table those add up to who was in it.
 # So there a split needs at least so much evidence, by its subjects.
 _SMALL_TABLE_EVIDENCE, _SMALL_TABLE_ROWS = (8, 4, 1.5), (500, 1000, 3000)
-_ROWS_AT_ONCE = 1 << 16  # keeps temporary arrays small beside the table
-
-
-@dataclass
-class Link:
-    """One column of the chain. A known column is only a feature, and has neither `model` nor `lookup`."""
-
-    column: int
-    unordered: bool
-    decimals: int | None
-    edges: Floats  # bin it as a feature
-    marginal: Marginal  # of a category: its values, most frequent first
-    parents: list[int] = field(default_factory=list)  # positions in the chain
-    regression: Regression | None = None
-    prediction_edges: list[Floats] = field(default_factory=list)  # bin the regression's predictions as features
-    residual: bool = False  # whether `model` is of the standardised residual of the normal score
-    model: Conditional | None = None
-    lookup: FunctionalDependency | None = None
-    ties: Ties | None = None  # with them, `regression` and `model` are of the other rows
-
-    def feature(self, x: Floats) -> Floats:
-        if not self.unordered:
-            return x
-        return np.searchsorted(self.marginal.ends[:-1], np.mean(self.marginal.span_of(x), axis=0)).astype(float)
-
-    def draw_own(self, codes: np.ndarray, rng: np.random.Generator, calibrated: bool) -> Floats:
-        """What `model` gives for these features. Labels are drawn together, so that each rare one gets its rows."""
-        assert self.model is not None
-        if calibrated or self.unordered:
-            return self.model.marginal.values_at(self.model.dichotomies.draw(codes, rng, calibrated))
-        return self.model.marginal.values_at(self.model.dichotomies.draw_singly(codes, rng))
-
-    def rounded(self, x: Floats) -> Floats:
-        return x if self.decimals is None else np.round(x, self.decimals)
-
-    def to_state(self) -> dict[str, Any]:
-        return stored(self, "column unordered decimals edges parents prediction_edges residual") | {
-            "marginal": self.marginal.to_state(),
-            "regression": self.regression and self.regression.to_state(),
-            "model": self.model and self.model.to_state(),
-            "lookup": self.lookup and stored(self.lookup, "key value keys values"),
-            "ties": self.ties and self.ties.to_state(),
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Link":
-        features = len(state["parents"]) + len(state["prediction_edges"])
-        parts: dict[str, Any] = {
-            "marginal": Marginal(**state["marginal"]),
-            "regression": state["regression"] and Regression.from_state(state["regression"]),
-            "model": state["model"] and Conditional.from_state(state["model"], features),
-            "lookup": state["lookup"] and FunctionalDependency(**state["lookup"]),
-            "ties": state.get("ties") and Ties.from_state(state["ties"], features),
-        }
-        return cls(**(state | parts))
-
-
-class _Rows:
-    """The columns so far, in the three forms that later columns use."""
-
-    def __init__(self, n: int, width: int, real: Sequence[Floats] = ()) -> None:
-        """`real` holds the columns of a fit, which are read where they are."""
-        self.values = np.empty((n, 0 if real else width), order="F")
-        self.scores, self.codes = np.zeros((n, width), order="F"), np.empty((n, width), np.uint8, order="F")
-        self._real = real
-
-    def column(self, position: int) -> Floats:
-        return self._real[position] if self._real else self.values[:, position]
-
-    def set(self, position: int, link: Link, x: Floats) -> None:
-        self.values[:, position] = x
-        self.encode(position, link)
-
-    def encode(self, position: int, link: Link) -> None:
-        """Works out a column's codes and scores from its values."""
-        for span in spans(len(self.codes), _ROWS_AT_ONCE):
-            x = self.column(position)[span]
-            bin_values(link.feature(x), link.edges, self.codes[span, position])
-            if not link.unordered:
-                self.scores[span, position] = link.marginal.normal_scores(x)
-
-    def take(self, rows: np.ndarray) -> "_Rows":
-        taken = copy.copy(self)
-        taken.values, taken.scores, taken.codes = (
-            np.asfortranarray(a[rows]) for a in (self.values, self.scores, self.codes)
-        )
-        return taken
 
 
 @dataclass
@@ -170,7 +80,7 @@ class Chain:
         keys = {column: lookup.key for column, lookup in settled.items()}
         order = column_order(values, unordered, known, inputs or {}, keys)
         ties = tied_columns(values, [j for j in order if not unordered[j]])
-        chain, rows = cls([]), _Rows(len(values), len(order), real=[values[:, j] for j in order])
+        chain, rows = cls([]), ChainRows(len(values), len(order), real=[values[:, j] for j in order])
         with Progress("Fitting trees", len(order)) as progress:
             for position, column in enumerate(order):
                 x, decimals = values[:, column], fields[column].decimals
@@ -193,7 +103,7 @@ class Chain:
     def _fit_link(
         self,
         link: Link,
-        rows: _Rows,
+        rows: ChainRows,
         sources: list[int],
         discrete: bool,
         boosting: BoostingParameters,
@@ -238,14 +148,14 @@ class Chain:
             location=location,
         )
 
-    def _likeness(self, rows: _Rows, parents: list[int]) -> Iterator[Floats]:
+    def _likeness(self, rows: ChainRows, parents: list[int]) -> Iterator[Floats]:
         for p in parents:
             if self.links[p].unordered:
                 yield from (2.0 * (rows.codes[:, p] == level + 1) for level in range(_LIKENESS_LEVELS))
             else:
                 yield rows.scores[:, p]
 
-    def _parents(self, link: Link, rows: _Rows, picked: np.ndarray | slice) -> Parents:
+    def _parents(self, link: Link, rows: ChainRows, picked: np.ndarray | slice) -> Parents:
         def values(i: int) -> Floats:
             position = link.parents[i]
             return self.links[position].marginal.filled(rows.column(position)[picked])
@@ -253,13 +163,13 @@ class Chain:
         scores = [(rows.codes if self.links[p].unordered else rows.scores)[picked, p] for p in link.parents]
         return Parents(values, scores, len(scores[0]))
 
-    def _predict(self, link: Link, rows: _Rows) -> Prediction | None:
+    def _predict(self, link: Link, rows: ChainRows) -> Prediction | None:
         if link.regression is None:
             return None
         return link.regression.predict(link.marginal, self._parents(link, rows, slice(None)))
 
     @staticmethod
-    def _codes(link: Link, rows: _Rows, prediction: Prediction | None) -> np.ndarray:
+    def _codes(link: Link, rows: ChainRows, prediction: Prediction | None) -> np.ndarray:
         predicted = binned(prediction or [], link.prediction_edges, len(rows.codes))
         return np.ascontiguousarray(np.hstack([rows.codes[:, link.parents], predicted]))
 
@@ -267,16 +177,16 @@ class Chain:
         """n rows. With no known columns, each column's distribution is matched to the training one."""
         if known is None:
             return self._in_order(self._begin(n, len(self.links), rng))
-        rows = _Rows(n, len(self.links))
+        rows = ChainRows(n, len(self.links))
         for position, link in enumerate(self.links):
             is_known = position < known.shape[1]
             rows.set(position, link, known[:, position] if is_known else self._draw_link(link, rows, rng, False))
         return self._in_order(rows)
 
-    def _in_order(self, rows: _Rows) -> Floats:
+    def _in_order(self, rows: ChainRows) -> Floats:
         return rows.values[:, np.argsort([link.column for link in self.links])]
 
-    def _draw_link(self, link: Link, rows: _Rows, rng: np.random.Generator, calibrated: bool) -> Floats:
+    def _draw_link(self, link: Link, rows: ChainRows, rng: np.random.Generator, calibrated: bool) -> Floats:
         if link.lookup is not None:
             return link.lookup.value_for(rows.values[:, [other.column for other in self.links].index(link.lookup.key)])
         prediction = self._predict(link, rows)
@@ -305,7 +215,7 @@ class Chain:
         A bounded column is drawn within its bounds, and the chance of that becomes the row's weight. Rows are then
         picked by weight, so the columns before it follow the condition too; only those picked are completed.
         """
-        rows, weights = _Rows(n, len(self.links)), np.ones(n)
+        rows, weights = ChainRows(n, len(self.links)), np.ones(n)
         last = max(position for position, link in enumerate(self.links) if link.column in bounds)
         for position, link in enumerate(self.links):
             if link.column in bounds:
@@ -344,14 +254,14 @@ class Chain:
         begun = rng.permutation(np.concatenate(parts))
         return self.draw(len(begun), rng, begun[:, : position + 1])
 
-    def _begin(self, n: int, length: int, rng: np.random.Generator) -> _Rows:
-        rows = _Rows(n, len(self.links))
+    def _begin(self, n: int, length: int, rng: np.random.Generator) -> ChainRows:
+        rows = ChainRows(n, len(self.links))
         for position, link in enumerate(self.links[:length]):
             rows.set(position, link, self._draw_link(link, rows, rng, True))
         return rows
 
     def _draw_link_within(
-        self, link: Link, rows: _Rows, low: float, high: float, rng: np.random.Generator
+        self, link: Link, rows: ChainRows, low: float, high: float, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         if link.model is None:
             x = self._draw_link(link, rows, rng, False)
