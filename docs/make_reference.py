@@ -38,8 +38,8 @@ def markdown(docstring: str) -> Iterator[str]:
 
 def entry(name: str, value: Any, level: int) -> Iterator[str]:
     yield f"{'#' * level} `{name}`"
-    if inspect.isfunction(value) or (inspect.isclass(value) and inspect.isfunction(value.__init__)):
-        yield f"```py\n{signature(name, value)}\n```"
+    if inspect.isfunction(value) or hasattr(value, "fit"):  # other classes are results, which no user builds
+        yield f"```text\n{signature(name, value)}\n```"
     yield from markdown(inspect.getdoc(value) or "")
 
 

@@ -61,8 +61,7 @@ def _keep_ties(real: Floats, columns: list[Column], released: Floats) -> None:
     numbers = [j for j, column in enumerate(columns) if column.role == "number"]
     for j, sources in tied_columns(real, numbers).items():
         for source in sources:
-            # A value that enough subjects share in this column has no noise, and needs none.
-            rows = (real[:, j] == real[:, source]) & (released[:, source] != real[:, source])
+            rows = real[:, j] == real[:, source]
             released[rows, j] = np.clip(released[rows, source], columns[j].low, columns[j].high)
 
 
