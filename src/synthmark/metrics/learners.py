@@ -21,9 +21,9 @@ _FEATURES_PER_TREE = 100
 _EXPLAINED_ROWS = 300
 # The control of `corrected_for_training` is taken to be under 0.5 only beyond so many standard errors.
 _CONTROL_ERRORS = 2
-# The control sees only single columns, and a generator follows its training rows' chance links too. On six tables
-# the whole effect was about this many times the control's.
-_CONTROL_FACTOR = 1.25
+# The control sees only single columns, and a generator follows its training rows' chance links too. On seven tables
+# the whole effect is 0.8 to 2.7 times the control's. A larger factor than this would fault sound rows at the low end.
+_CONTROL_FACTOR = 1.6
 
 
 def area_under_curve(is_positive: np.ndarray, scores: Floats) -> float:
