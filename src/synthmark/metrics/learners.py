@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
 from sklearn.metrics import roc_auc_score
 
 from synthmark.kernels.checks import Floats
@@ -21,9 +22,6 @@ _FEATURES_PER_TREE = 100
 _EXPLAINED_ROWS = 300
 # The control of `corrected_for_training` is taken to be under 0.5 only beyond so many standard errors.
 _CONTROL_ERRORS = 2
-# The control sees only single columns, and a generator follows its training rows' chance links too. On seven tables
-# the whole effect is 0.8 to 2.7 times the control's. A larger factor than this would fault sound rows at the low end.
-_CONTROL_FACTOR = 1.6
 
 
 def area_under_curve(is_positive: np.ndarray, scores: Floats) -> float:
@@ -100,7 +98,19 @@ def corrected_for_training(
     error = np.sqrt((1 / len(real) + 1 / len(synthetic)) / 12)
     if control > 0.5 - _CONTROL_ERRORS * error:
         return auc
-    return float(np.fmax(ndtr(ndtri(auc) - _CONTROL_FACTOR * ndtri(max(control, error))), 0.5))
+    # The control sees only single columns, and a generator follows its training rows' links as well as their margins.
+    effect = (1 + _linked_share(synthetic)) * ndtri(max(control, error))
+    return float(np.fmax(ndtr(ndtri(auc) - effect), 0.5))
+
+
+def _linked_share(x: Floats) -> float:
+    """The mean share of a column's variance, in ranks, that the most correlated other one explains."""
+    ranks = np.nan_to_num(rankdata(x, axis=0, nan_policy="omit"))
+    ranks -= ranks.mean(axis=0)
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1)
+    explained = (ranks.T @ ranks) ** 2
+    np.fill_diagonal(explained, 0)
+    return float(explained.max(axis=0).mean())
 
 
 def detect(

@@ -6,7 +6,6 @@ before them more closely than a sort could explain.
 
 import re
 from collections.abc import Hashable, Iterator
-from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -16,122 +15,28 @@ import pandas as pd
 from synthmark.kernels.checks import Floats
 from synthmark.schema.clock import DAY, wall_seconds, weekday_of
 from synthmark.schema.columns import Column
+from synthmark.schema.keys.column_counts import header_words
+from synthmark.schema.keys.identifiers import is_measure_word
 from synthmark.schema.layout import Layout, find_column, find_columns
+from synthmark.schema.row_order import OUT_OF_PLACE, ROWS_OF_A_RUN, Runs, SampledRows, is_sorted
 
 _TIME_HEADER = re.compile(
     r"(?i)(^|[\W_])(time|timestamp|datetime|date|epoch|elapsed)($|[\W_])|^(t|ts|step|year(_?id)?|seconds?)$"
 )
 _VISIT_HEADER = re.compile(r"(?i)(^|[\W_])(days?|weeks?|months?|hours?|minutes?|period|wave|visit|cycle|age)($|[\W_])")
 _UNIT_HEADER = re.compile(r"(?i)id$|sensor|device|station|unit|site|store|machine")
+_CALENDAR_HEADER = re.compile(r"\b(month|mon|quarter|qtr|week|day|hour)\b")
 
-_MOST_ROWS, _STRETCHES = 300_000, 10  # longer data is judged on so many rows, in so many stretches
-_MOST_VOTERS, _MOST_KEYS, _MOST_CLOCKS = 40, 8, 6  # columns of each sort that are tried
-_FEWEST_STEPS = 8  # below this, no correlation means anything
-_ROWS_OF_AN_ENTITY = 3  # on average, at least
-_OUT_OF_PLACE = 0.01  # clock changes and late messages put a few rows out of order
-_FAR_BACK = 0.05  # of the whole span; neither of those goes back so far
+_MOST_KEYS, _MOST_CLOCKS = 8, 6  # columns of each sort that are tried
+_FAR_BACK = 0.05  # of the whole span; neither a clock change nor a late message goes back so far
 _EVEN_SHARE, _EVEN_WITHIN = 0.7, 0.12  # so many steps lie so near the usual one; months differ by a tenth
-_FOLLOWS = 0.5  # the correlation of a series' value with its last one
-_FOLLOWS_DESPITE_LABELS, _JUMPING = 0.85, 0.4  # where a label changes in so many rows, as a log's does not
-_FAR_LAG, _NEARER = 8, 0.85  # in a sorted table a row is no nearer to the next one than to the eighth
 _SMOOTHER = 0.7  # a less obvious key must make steps this much smaller
-
-
-class _Rows:
-    """The columns of a frame, or of some long stretches of it, as numbers."""
-
-    def __init__(self, frame: pd.DataFrame, columns: list[Column]) -> None:
-        if len(frame) > _MOST_ROWS:
-            size = _MOST_ROWS // _STRETCHES
-            starts = np.linspace(0, len(frame) - size, _STRETCHES).astype(int)
-            frame = frame.iloc[(starts[:, None] + np.arange(size)).ravel()]
-        self.frame, self.columns = frame, columns
-        self._codes: dict[Hashable, np.ndarray] = {}
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def numbers(self, column: Column) -> Floats:
-        return column.encode(self.frame[column.name])
-
-    def codes(self, *names: Hashable) -> np.ndarray:
-        """Numbers the rows by their values in these columns."""
-        codes = np.zeros(len(self), np.intp)
-        for name in names:
-            if name not in self._codes:
-                self._codes[name] = pd.factorize(self.frame[name], use_na_sentinel=False)[0]
-            codes = pd.factorize(codes * len(self) + self._codes[name])[0]
-        return codes
-
-    @cached_property
-    def ranks(self) -> dict[Hashable, Floats]:
-        """Of the numbers that vary, from 0 to 1, so that no outlier decides."""
-        numeric = [c for c in self.columns if c.role == "number" and c.low < c.high]
-        numeric = numeric[:: -(-len(numeric) // _MOST_VOTERS) or 1]
-        return {c.name: pd.Series(self.numbers(c)).rank(pct=True).to_numpy() for c in numeric}
-
-
-class _Runs:
-    """The rows parted by some keys, each part in the file's order."""
-
-    def __init__(self, rows: _Rows, keys: list[Hashable], clock: Hashable = None) -> None:
-        self.rows, self.keys, self.clock = rows, keys, clock
-        codes = rows.codes(*keys)
-        self.count = int(codes.max()) + 1
-        self._order = np.argsort(codes, kind="stable")
-        self._codes = codes[self._order]
-
-    def pairs(self, x: np.ndarray, lag: int = 1) -> tuple[Any, Any]:
-        """Each value with the one `lag` rows later in its run."""
-        x, within = x[self._order], self._codes[lag:] == self._codes[:-lag]
-        return x[:-lag][within], x[lag:][within]
-
-    def steps(self, x: np.ndarray, lag: int = 1) -> Floats:
-        earlier, later = self.pairs(x, lag)
-        steps = later - earlier
-        return steps[~np.isnan(steps)]
-
-    @cached_property
-    def moving(self) -> list[Floats]:
-        """The ranks of the numbers that change within runs."""
-        others = (x for name, x in self.rows.ranks.items() if name not in [*self.keys, self.clock])
-        return [x for x in others if len(steps := self.steps(x)) >= _FEWEST_STEPS and steps.any()]
-
-    def roughness(self, among: list[Floats]) -> float:
-        """The mean step of these columns."""
-        return float(np.mean([np.abs(steps).mean() for x in among if len(steps := self.steps(x))] or [1.0]))
-
-    def follow_last_row(self) -> bool:
-        """Whether most numbers are correlated with their last value."""
-        labels = [self.rows.codes(c.name) for c in self.rows.columns if c.role == "category"]
-        jumps = any(np.count_nonzero(self.steps(codes)) > _JUMPING * len(self.rows) for codes in labels)
-        votes = []
-        for x in self.moving:
-            pairs = pd.DataFrame(np.column_stack(self.pairs(x))).dropna()
-            bar = max(_FOLLOWS_DESPITE_LABELS if jumps else _FOLLOWS, 3 / np.sqrt(len(pairs)))
-            votes.append(pairs.corr().iloc[0, 1] > bar)
-        return sum(votes) > len(votes) / 2
-
-    def could_be_sorted(self) -> bool:
-        """Whether some column is in order, and its order explains why the others follow their last row."""
-        unsorted = [x for x in self.moving if not _is_sorted(self.steps(x), 5 * _OUT_OF_PLACE)]
-        labels = [self.rows.codes(c.name) for c in self.rows.columns if c.role == "category"]
-        is_grouped = any(0 < np.count_nonzero(np.diff(codes)) == codes.max() for codes in labels)
-        if not unsorted or not (is_grouped or len(unsorted) < len(self.moving)):
-            return False
-        return not self.drift(unsorted)
-
-    def drift(self, among: list[Floats]) -> bool:
-        """Whether most of these columns are nearer to their next value than to a later one."""
-        sizes = [[np.abs(self.steps(x, lag)) for lag in (1, _FAR_LAG)] for x in among]
-        votes = [len(far) > 0 and near.mean() < _NEARER * far.mean() for near, far in sizes]
-        return sum(votes) > len(votes) / 2
 
 
 class _Option(NamedTuple):
     """One way to read the data by a clock."""
 
-    runs: _Runs
+    runs: Runs
     repeats: bool  # whether a timestamp has several rows, as a date has its hours
     is_even: bool
     restarts: int  # how often time goes far back, as it does where a key is lacking
@@ -148,7 +53,7 @@ def detect(frame: pd.DataFrame, columns: list[Column], kind: str, time: Any, ent
             raise ValueError("time and entity describe a series, so they do not go with kind='table'")
         return Layout("table", None, [], "as declared")
 
-    rows = _Rows(frame, columns)
+    rows = SampledRows(frame, columns)
     is_declared = kind == "series" or has_time or bool(keys)
     given_keys = keys if keys or entity is False else None
     if has_time:
@@ -159,14 +64,12 @@ def detect(frame: pd.DataFrame, columns: list[Column], kind: str, time: Any, ent
         option = _best_option(rows, clock, given_keys)
         if option is None or (needs_keys and not _restarts(option, rows.numbers(clock))):
             continue
-        if option.is_even and not option.repeats:
+        if option.is_even and (not option.repeats or _is_subdivided(option)):
             return Layout("series", clock.name, option.runs.keys, "its clock ticks evenly")
-        # Events that share a label, such as a town, are alike without following each other.
-        is_keyed = not option.runs.keys or any(c.role == "identifier" for c in columns if c.name in option.runs.keys)
-        if is_declared or (option.runs.follow_last_row() and (is_keyed or option.runs.drift(option.runs.moving))):
+        if is_declared or _follows_in_time(option):
             return Layout("series", clock.name, option.runs.keys, "values follow the last row in time")
 
-    runs = _Runs(rows, given_keys if given_keys is not None else _keys_in_blocks(rows))
+    runs = Runs(rows, given_keys if given_keys is not None else _keys_in_blocks(rows))
     if is_declared:
         return Layout("series", None, runs.keys, "as declared")
     if not runs.follow_last_row():
@@ -174,6 +77,27 @@ def detect(frame: pd.DataFrame, columns: list[Column], kind: str, time: Any, ent
     if runs.could_be_sorted():
         return Layout("table", None, [], "its order is explained by a sort")
     return Layout("series", None, runs.keys, "values follow the last row")
+
+
+def _is_subdivided(option: _Option) -> bool:
+    """Whether a part of the calendar counts through the rows of each timestamp, as months do beside a year."""
+    rows = option.runs.rows
+    at_one_time = Runs(rows, [*option.runs.keys, option.runs.clock])
+    parts = [x for name, x in rows.ranks.items() if _CALENDAR_HEADER.search(header_words(name))]
+    return any(np.mean(at_one_time.steps(x) > 0) > 1 - OUT_OF_PLACE for x in parts if len(at_one_time.steps(x)))
+
+
+def _follows_in_time(option: _Option) -> bool:
+    """Whether values follow the last row, and not only because they share a label or a timestamp with it."""
+    runs = option.runs
+    if not runs.follow_last_row():
+        return False
+    if option.repeats:
+        at_one_time = Runs(runs.rows, [*runs.keys, runs.clock])
+        return at_one_time.drift(at_one_time.moving)
+    # Events in one town are alike without following each other. A subject's visits need not do more.
+    is_keyed = any(column.role == "identifier" for column in runs.rows.columns if column.name in runs.keys)
+    return not runs.keys or is_keyed or runs.drift(runs.moving)
 
 
 def _declared_clock(frame: pd.DataFrame, columns: list[Column], time: Hashable, keys: list[Hashable]) -> Column:
@@ -205,15 +129,17 @@ def _restarts(option: _Option, stamps: Floats) -> bool:
     return bool(_VISIT_HEADER.search(str(runs.clock))) or starts.value_counts().max() > max(len(starts) / 2, 1)
 
 
-def _best_option(rows: _Rows, clock: Column, keys: list[Hashable] | None, any_order: bool = False) -> _Option | None:
+def _best_option(
+    rows: SampledRows, clock: Column, keys: list[Hashable] | None, any_order: bool = False
+) -> _Option | None:
     """The most obvious keys under which the clock runs properly, unless others make the values far smoother."""
     stamps = pd.Series(rows.numbers(clock)).ffill().bfill().to_numpy()
     options: list[_Option] = []
     for candidate in [keys] if keys is not None else _candidate_keys(rows, clock, stamps):
         if len(candidate) > 1 and any(not (option.repeats or option.restarts) for option in options):
             break
-        runs = _Runs(rows, candidate, clock.name)
-        if keys is None and candidate and len(rows) < _ROWS_OF_AN_ENTITY * runs.count:
+        runs = Runs(rows, candidate, clock.name)
+        if keys is None and candidate and len(rows) < ROWS_OF_A_RUN * runs.count:
             continue
         if option := _judge(runs, clock, stamps, any_order):
             options.append(option)
@@ -228,12 +154,12 @@ def _best_option(rows: _Rows, clock: Column, keys: list[Hashable] | None, any_or
     return best
 
 
-def _judge(runs: _Runs, clock: Column, stamps: Floats, any_order: bool) -> _Option | None:
+def _judge(runs: Runs, clock: Column, stamps: Floats, any_order: bool) -> _Option | None:
     """None unless, within each run, time goes one way and each timestamp has about equally many rows."""
     steps = runs.steps(stamps)
     if clock.is_duration and (steps < 0).any() and (steps > 0).any() and not any_order:
         return None  # a time of day that passes midnight
-    if not _is_sorted(steps):
+    if not is_sorted(steps):
         if not any_order:
             return None
         codes = runs.rows.codes(*runs.keys)
@@ -247,7 +173,7 @@ def _judge(runs: _Runs, clock: Column, stamps: Floats, any_order: bool) -> _Opti
         sizes = np.diff(np.flatnonzero(steps))
         if len(sizes) and np.mean(sizes == np.median(sizes)) < _EVEN_SHARE:
             return None
-    elif runs.keys and len(moves) < (1 - 5 * _OUT_OF_PLACE) * len(steps):
+    elif runs.keys and len(moves) < (1 - 5 * OUT_OF_PLACE) * len(steps):
         return None
     usual = np.median(moves)
     is_even = np.mean(np.abs(moves - usual) <= _EVEN_WITHIN * abs(usual)) >= _EVEN_SHARE
@@ -255,7 +181,7 @@ def _judge(runs: _Runs, clock: Column, stamps: Floats, any_order: bool) -> _Opti
     return _Option(runs, repeats, bool(is_even), int(restarts))
 
 
-def _candidate_keys(rows: _Rows, clock: Column, stamps: Floats) -> Iterator[list[Hashable]]:
+def _candidate_keys(rows: SampledRows, clock: Column, stamps: Floats) -> Iterator[list[Hashable]]:
     """In order of preference: identifiers in blocks, no key, single keys, and pairs. A measure is never a key."""
     steps = np.diff(stamps)
     forward = steps > 0 if np.sum(steps > 0) >= np.sum(steps < 0) else steps < 0
@@ -269,11 +195,12 @@ def _candidate_keys(rows: _Rows, clock: Column, stamps: Floats) -> Iterator[list
         changes = np.diff(codes) != 0
         if column.role == "number":
             # It changes only where time restarts or jumps, and then seldom; or its header names a unit.
-            is_label = not (changes & runs_on).any() and changes.mean() < 1 / _ROWS_OF_AN_ENTITY and not column.missing
+            is_label = not (changes & runs_on).any() and changes.mean() < 1 / ROWS_OF_A_RUN and not column.missing
+            is_label = is_label and not is_measure_word(header_words(column.name))
             is_label = is_label or _UNIT_HEADER.search(str(column.name)) is not None
         else:  # hours written as text also part the rows of a day, but they name no entity
             is_label = not re.match(r"\d\d?[:.]\d\d", str(rows.frame[column.name].iloc[0]))
-        if is_label and 0 < codes.max() < len(rows) / _ROWS_OF_AN_ENTITY and not _is_weekday(codes, clock, stamps):
+        if is_label and 0 < codes.max() < len(rows) / ROWS_OF_A_RUN and not _is_weekday(codes, clock, stamps):
             names.append((column.role != "identifier", -int(codes.max()), len(names), column.name))
     keys = [name for *_, name in sorted(names)][:_MOST_KEYS]
     position = {column.name: i for i, column in enumerate(rows.columns)}
@@ -292,23 +219,17 @@ def _is_weekday(codes: np.ndarray, clock: Column, stamps: Floats) -> bool:
     return bool(pd.Series(codes).groupby(weekdays).nunique().max() == 1)
 
 
-def _obviousness(rows: _Rows, name: Hashable) -> tuple[bool, int]:
+def _obviousness(rows: SampledRows, name: Hashable) -> tuple[bool, int]:
     role = next(column.role for column in rows.columns if column.name == name)
     return role != "identifier", int(rows.codes(name).max())
 
 
-def _keys_in_blocks(rows: _Rows) -> list[Hashable]:
+def _keys_in_blocks(rows: SampledRows) -> list[Hashable]:
     """The finest identifier whose rows stand together, if one has enough rows for each value."""
     found: list[tuple[int, int, Hashable]] = []
     for column in rows.columns:
         if column.role == "identifier" and not column.missing:
             codes = rows.codes(column.name)
-            if 0 < np.count_nonzero(np.diff(codes)) == codes.max() < len(rows) / _ROWS_OF_AN_ENTITY:
+            if 0 < np.count_nonzero(np.diff(codes)) == codes.max() < len(rows) / ROWS_OF_A_RUN:
                 found.append((int(codes.max()), -len(found), column.name))
     return [max(found)[2]] if found else []
-
-
-def _is_sorted(steps: Floats, out_of_place: float = _OUT_OF_PLACE) -> bool:
-    """Oldest or newest first."""
-    forward, backward = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(forward + backward > 0 and min(forward, backward) <= out_of_place * (forward + backward))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Hashable
 
 import numpy as np
 
-from synthmark.schema.keys import personal
+from synthmark.schema.keys import personal, serial_numbers
 from synthmark.schema.keys.column_counts import ColumnCounts, header_words
 
 MANY = 20  # fewer machines or sites than this are no crowd to hide in, and fewer labels are a plain category
@@ -32,7 +32,7 @@ _THING_HEADER = re.compile(
 )
 _MEASURE_HEADER = re.compile(
     r"\b(amount|price|cost|value|salary|income|wage|pay|balance|debt|loan|revenue|sales|total|count|volume|weight"
-    r"|population|pop|gdp|size|bytes|distance|time|date|year|day|age|reading|easting|northing"
+    r"|rank|population|pop|gdp|size|bytes|distance|time|date|year|day|age|reading|easting|northing"
     r"|timestamp|epoch|elapsed|seconds?|minute|hour|week|month|period|step|ts|t)\b"
 )
 
@@ -98,6 +98,11 @@ def is_key_word(words: str) -> bool:
     return _KEY_HEADER.search(words) is not None
 
 
+def is_measure_word(words: str) -> bool:
+    """Whether a name, as `header_words` gives it, is that of an amount or a time."""
+    return _MEASURE_HEADER.search(words) is not None
+
+
 def is_thing_word(words: str) -> bool:
     """Whether a name, as `header_words` gives it, is that of a kind of thing or place."""
     return _THING_HEADER.search(words) is not None and not is_person_word(words)
@@ -159,9 +164,11 @@ def _is_numbered(column: ColumnCounts) -> bool:
     if len(distinct) < MANY:
         return False
     if not repeats:
-        return is_hinted and distinct[0] >= 10**4
+        return (is_hinted and distinct[0] >= 10**4) or serial_numbers.numbers_rows(column)
     if hints_at_things(column):
         return False
+    if serial_numbers.numbers_blocks(column):
+        return True
     if hints_at_people(column) and _is_even(column):
         return True
     return (is_hinted or (column.is_dense and _is_even(column))) and _has_own_numbers(column)

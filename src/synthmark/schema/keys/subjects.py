@@ -14,6 +14,7 @@ from synthmark.schema.keys.identifiers import (
     has_attributes,
     hints_at_people,
     hints_at_things,
+    is_part_of_a_name,
     names_people,
 )
 from synthmark.schema.layout import Layout
@@ -38,8 +39,10 @@ class SubjectKeys:
         keys = [c for c in keys if c.name in layout.entity or not hints_at_things(c)]
         few = [c for c in keys if 1 < len(c.distinct) < FEWEST_PEOPLE and names_people(c)]
         keys = [c for c in keys if len(c.distinct) >= (FEWEST_PEOPLE if hints_at_people(c) else MANY)]
-        # The chief key is the one that the rows say most about. Among equals, a customer goes before their orders.
-        keys = sorted(keys, key=lambda c: (not hints_at_people(c), -_own_columns(c, keys), len(c.distinct)))
+        # People who share a given name are not one subject, and only a whole name tells them apart.
+        name_parts = [c for c in table if is_part_of_a_name(c.name) and c.name in identifiers]
+        keys = [c for c in keys if c not in name_parts or len(name_parts) == 1]
+        keys = sorted(keys, key=lambda c: _precedence(c, keys, layout))
         chosen: list[ColumnCounts] = []
         for key in keys:
             # Whatever enough customers share, enough of their orders do.
@@ -50,6 +53,8 @@ class SubjectKeys:
         entity = [c for c in table if c.name in layout.entity]
         if not main and entity and len(np.unique(np.column_stack([c.codes for c in entity]), axis=0)) >= MANY:
             main = [[c.name for c in entity]]
+        if not main and len(name_parts) > 1 and _repeat_together(name_parts):
+            main = [[c.name for c in name_parts]]
         if not main and layout.kind == "table" and (fingerprint := find_fingerprint(table)):
             main = [[fingerprint.name]]
         return cls(main, [[c.name] for c in few])
@@ -61,6 +66,23 @@ class SubjectKeys:
             return [_codes(frame, key) for key in keys if all(name in frame.columns for name in key)]
 
         return Subjects(len(frame), numbered(self.main), numbered(self.few))
+
+
+def _precedence(key: ColumnCounts, keys: list[ColumnCounts], layout: Layout) -> tuple[bool, bool, int, int]:
+    """The chief key names people, or else a series' entities, and is the one that the rows say most about.
+
+    Among equals, a customer goes before their orders, and a player before the teams that they moved between.
+    """
+    is_entity = key.name in layout.entity
+    is_nested = any(key in other.settled for other in keys)
+    size = -len(key.distinct) if is_entity and not is_nested else len(key.distinct)
+    return not hints_at_people(key), not is_entity, -_own_columns(key, keys), size
+
+
+def _repeat_together(columns: list[ColumnCounts]) -> bool:
+    """Whether their combinations come twice on average. A few namesakes do not make that."""
+    combinations = np.unique(np.column_stack([column.codes for column in columns]), axis=0)
+    return FEWEST_PEOPLE <= len(combinations) <= len(columns[0].codes) / 2
 
 
 def _own_columns(key: ColumnCounts, keys: list[ColumnCounts]) -> int:
