@@ -17,6 +17,9 @@ cdef class ColumnStep:
     cdef const unsigned char[::1] trees
     cdef bint adds_line  # whether the offset counts from the linear prediction
     cdef double low, high, per_unit, reach
+    # The column repeats its last value, in cell `last`, wherever is_gap[the value in cell `pattern`].
+    cdef Py_ssize_t pattern, last
+    cdef const unsigned char[::1] is_gap
 
     def __init__(self, column, base, cells, weights, edges, edge_starts, branches, biases, limits, trees, tree_starts,
                  bin_edges, piece_ends, lows, highs, low, high, per_unit, masses, reach, scale, adds_line):
@@ -27,11 +30,16 @@ cdef class ColumnStep:
         self.piece_ends, self.lows, self.highs, self.limits = piece_ends, lows, highs, limits
         self.low, self.high, self.per_unit, self.masses, self.reach = low, high, per_unit, masses, reach
 
+    def hold_in_gaps(self, pattern, last, is_gap):
+        self.pattern, self.last, self.is_gap = pattern, last, is_gap.view(np.uint8)
+
     cdef double draw(self, const double* row, double u, unsigned char* codes) noexcept nogil:
         cdef Py_ssize_t f, piece, count = self.cells.shape[0]
         cdef double x, linear = 0, start
         cdef Dichotomies model = Dichotomies(self.biases.shape[0], &self.branches[0, 0], &self.biases[0], &self.limits[0, 0],
                                              &self.tree_starts[0], <const Tree*>&self.trees[0], &self.bin_edges[0])
+        if self.pattern and 0 <= row[self.pattern] < self.is_gap.shape[0] and self.is_gap[<Py_ssize_t>row[self.pattern]]:
+            return row[self.last]
         for f in range(count + 1):  # the last feature is the linear prediction
             if f < count:
                 x = row[self.cells[f, 0]] - row[self.cells[f, 1]]

@@ -1,7 +1,7 @@
 """What the scores see of a frame: features without identifiers, with timestamps as calendar parts and durations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from synthmark.schema.clock import DAY, calendar_parts, row_times
 from synthmark.schema.columns import Column
 from synthmark.schema.holdout import is_long_series
 from synthmark.schema.keys.subjects import Subjects
+from synthmark.schema.rules.plan import Plan
 from synthmark.schema.rules.relations import offset, related_times
 from synthmark.schema.schema import Dataset
 
@@ -157,6 +158,25 @@ class Featurizer:
                 if feature.column.missing:
                     parts.append(absent[:, None])
         return np.hstack(parts)
+
+    @cached_property
+    def own_columns(self) -> list[int]:
+        """The modelled columns that tell of a row itself, and so can show a copy.
+
+        Not those that a rule settles, nor the constants of machines or sites, which are released as they are.
+        """
+        schema, real = self.schema, self.real
+        rows = schema.rule_rows(real.encoded, real.stamps, real.lengths)
+        known = Plan(schema.rules, rows, {schema.time}).settled
+        if schema.entity and not schema.entities_are_subjects:
+            known = known | rows.find_constants()
+        return [j for j, column in enumerate(schema.modelled) if column.name not in known]
+
+    def own_values(self, view: FeatureMatrix) -> FeatureMatrix:
+        """With zero for the features of all but `own_columns`."""
+        names = {self.schema.modelled[j].name for j in self.own_columns}
+        is_own = np.array([feature.column.name in names for feature in self.features])
+        return view if is_own.all() or not is_own.any() else replace(view, values=np.where(is_own, view.values, 0))
 
     def spread(self, feature: int) -> float:
         return float(self._placings[feature][1])

@@ -238,7 +238,9 @@ class Measures:
 
     def _copies(self, a: FeatureMatrix, b: FeatureMatrix) -> tuple[float, float]:
         featurizer = self.featurizer
-        if not featurizer.is_series:
+        if featurizer.is_series:  # windows on the same dates would match in all that the calendar settles
+            a, b = featurizer.own_values(a), featurizer.own_values(b)
+        else:
             b = b.take(splits.at_most(len(b), COPY_ROWS, np.random.default_rng(self.seed)))
         exact, near = copies.find_copies(
             featurizer.items(a), featurizer.items(b, self._copy_sample, self.seed)[:], featurizer.window

@@ -20,7 +20,6 @@ Role = Literal["number", "time", "category", "identifier", "drop"]
 STAND_IN_PREFIX = "synthetic-"
 
 _SPARSEST_COUNT = 5  # the largest key over the number of keys
-_SINGLE_DIGITS = 7  # float32 keeps about so many; halves and quarters fit it too, but have fewer decimals
 _TICKS = [86_400 * 10**9, 3600 * 10**9, 60 * 10**9, 10**9, 10**6, 10**3, 1]  # in nanoseconds
 _ROWS_OF_A_SLOT = 3  # times of day that each have this many rows are labels, as the hours beside a date are
 
@@ -338,16 +337,6 @@ def _describe_numbers(column: Column, present: pd.Series) -> None:
         column.low, column.high = float(x.min()), float(x.max())
         is_single = "32" in column.dtype and "int" not in column.dtype.lower()
         column.decimals = _decimals(x, np.float32 if is_single else np.float64)
-        if column.dtype == "float64" and column.cast is None and _were_single(x, column.decimals):
-            column.dtype, column.cast = "float32", {"kind": "named", "dtype": "float64"}
-            column.decimals = _decimals(x, np.float32)
-
-
-def _were_single(x: Floats, decimals: int | None) -> bool:
-    """Whether numbers of many digits all fit float32, as those from Stata and from many sensors do."""
-    if decimals is not None and decimals <= _SINGLE_DIGITS:
-        return False
-    return bool(np.abs(x).max() <= np.finfo(np.float32).max and (x.astype(np.float32) == x).all())
 
 
 def _decimals(x: Floats, precision: type) -> int | None:

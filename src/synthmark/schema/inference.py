@@ -28,6 +28,7 @@ from synthmark.schema.schema import INDEX, Dataset, Schema, as_frame
 from synthmark.schema.splits import MANY_ENTITIES
 
 _MINUTE = 60 * 10**9  # in nanoseconds
+_USUAL_ROUNDS = 0.9  # of the timestamps have the same count; a clock change or a late message upsets a few
 
 
 def prepare(
@@ -108,8 +109,8 @@ def _decide(frame: pd.DataFrame, asked: Declaration) -> Schema:
 def _learn(schema: Schema, frame: pd.DataFrame) -> Dataset:
     """Fills in what the rows say under a settled schema, and encodes them."""
     subjects = [key[0] for key in schema.subject_keys.main if len(key) == 1]
-    keys = [c.name for c in schema.columns if c.role == "identifier" or (c.name in subjects and c.role != "category")]
     _withhold(schema, frame)
+    keys = [c.name for c in schema.columns if c.role == "identifier" or (c.name in subjects and c.role != "category")]
     schema.groups, schema.unique = find_structure(frame, schema.columns, keys, schema.layout, schema.min_subjects)
     return _with_runs(schema, frame)
 
@@ -216,14 +217,21 @@ def _find_counters(data: Dataset) -> dict[int, Floats]:
 
 
 def _find_cycles(data: Dataset, period: int) -> dict[int, Floats]:
-    """Columns that run through the same values within each timestamp, as the hour does beside a date."""
+    """Columns that run through the same values within each timestamp, as the hour does beside a date.
+
+    What such a count settles, such as a flag for night, is one of them too.
+    """
     if period == 1 or data.stamps is None:
         return {}
     starts = np.flatnonzero(np.diff(data.stamps, prepend=np.nan, append=np.nan) != 0)
     full = starts[:-1][np.diff(starts) == period]
-    cycles = {}
+    cycles, counts_rows = {}, False
     for j, column in enumerate(data.schema.modelled if len(full) >= 2 else []):
         rounds = data.values[full[:, None] + np.arange(period), j]
-        if len(np.unique(rounds[0])) == period and (rounds == rounds[0]).all(axis=1).mean() >= 0.9:
+        alike = (rounds == rounds[0]).all(axis=1).mean()
+        is_count = len(np.unique(rounds[0])) == period and alike >= _USUAL_ROUNDS
+        is_settled = alike == 1 and len(full) >= MIN_SUBJECTS and np.isin(data.values[:, j], rounds[0]).all()
+        if is_count or is_settled:
             cycles[data.schema.columns.index(column)] = rounds[0]
-    return cycles
+            counts_rows |= is_count
+    return cycles if counts_rows else {}

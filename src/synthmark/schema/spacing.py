@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from synthmark.io.model_file import pack, stored, unpack
 from synthmark.kernels.checks import Floats
 from synthmark.schema.opening_hours import OpeningHours
+from synthmark.schema.schedule import Schedule
 from synthmark.schema.splits import MANY_ENTITIES
 
 _ACCIDENTS = 2  # so few odd gaps are an outage or a clock change, and no habit of the data
@@ -33,18 +34,23 @@ class Spacing:
     persistence: float
     hours: OpeningHours | None = None  # then gaps are in operational time
     is_on_ticks: bool = False  # whether rows come back to whole steps from the start after an odd gap
+    schedule: Schedule | None = None  # then gaps count its times
 
     @classmethod
     def fit(cls, runs: list[Floats], hours: OpeningHours | None) -> "Spacing | None":
         """Runs hold sorted, distinct times. None where their clocks are even."""
+        schedule = None if hours else Schedule.find(runs)
+        if schedule:
+            runs = [np.unique(schedule.positions(run)) for run in runs]
         by_run = [np.diff(hours.operational(run) if hours else run) for run in runs if len(run) > 1]
+        is_plain = not hours and not schedule
         if not by_run:
             return None
         ratios = [gaps / (np.quantile(gaps, 0.5, method="lower") or 1) for gaps in by_run]
         misses = np.abs(np.concatenate(ratios) - 1)
-        if hours is None and np.count_nonzero(misses > _ALIKE) <= _ACCIDENTS:
+        if is_plain and np.count_nonzero(misses > _ALIKE) <= _ACCIDENTS:
             return None
-        is_relative = hours is None and bool(np.mean(misses <= _EVEN_WITHIN) >= _EVEN_SHARE)
+        is_relative = is_plain and bool(np.mean(misses <= _EVEN_WITHIN) >= _EVEN_SHARE)
         by_run = ratios if is_relative else by_run
         gaps = np.concatenate(by_run).round(9)
         gaps = np.maximum(gaps, gaps[gaps > 0].min(initial=1.0))  # no two rows share a time
@@ -59,7 +65,8 @@ class Spacing:
         follows = np.concatenate([np.arange(len(own)) > 0 for own in by_run])
         persistence = _persistence(gaps, stages, follows)
         is_on_ticks = is_relative and _returns_to_ticks(by_run)
-        return cls([k[0] for k in knots], [k[1] for k in knots], is_relative, unit, persistence, hours, is_on_ticks)
+        shares, values = map(list, zip(*knots, strict=True))
+        return cls(shares, values, is_relative, unit, persistence, hours, is_on_ticks, schedule)
 
     def times(self, start: float, step: float, n: int, seed: list[int]) -> Floats:
         """n times from `start`. With one seed, a shorter run is the beginning of a longer one."""
@@ -76,6 +83,8 @@ class Spacing:
         if self.unit:
             gaps = np.round(gaps / self.unit) * self.unit
         elapsed = np.r_[0, _on_ticks(gaps) if self.is_on_ticks else np.cumsum(gaps)] * (step if self.is_relative else 1)
+        if self.schedule:
+            return self.schedule.after(start, elapsed)
         return self.hours.times(start, elapsed, np.random.default_rng([*seed, 1])) if self.hours else start + elapsed
 
     def to_state(self) -> dict[str, Any]:
@@ -83,12 +92,14 @@ class Spacing:
             "shares": pack(self.shares),
             "gaps": pack(self.gaps),
             "hours": self.hours and self.hours.to_state(),
+            "schedule": self.schedule and stored(self.schedule, "times is_elapsed"),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Spacing":
         hours = state["hours"] and OpeningHours(**state["hours"])
         parts: dict[str, Any] = {"shares": unpack(state["shares"]), "gaps": unpack(state["gaps"]), "hours": hours}
+        parts["schedule"] = state.get("schedule") and Schedule(**state["schedule"])
         return cls(**(state | parts))
 
 

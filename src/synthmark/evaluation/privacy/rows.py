@@ -1,6 +1,7 @@
 """Whether synthetic rows are real ones: verbatim, with some cells changed, or with a little noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,15 +49,16 @@ class RowCheck:
     def __init__(self, scorer: Scorer, sample: int) -> None:
         self._featurizer, self._real, self._seed, self._sample = scorer.featurizer, scorer.real, scorer.seed, sample
         self.holdout_is_copy = False
-        width = self._real.encoded.shape[1]
+        self._columns = self._featurizer.own_columns
+        width = len(self._columns)
         self._applies = width > 0 and len(self._real) >= MIN_ROWS
         if not self._applies:
             return
-        self._cells = CellIndex(self._real.encoded, scorer.seed)
+        self._cells = CellIndex(self._cells_of(self._real), scorer.seed)
         self._is_distinctive = self._cells.distinctive_rows()
         own, held = self._cells.match_each_other(), _NO_MATCHES
         if scorer.holdout is not None:
-            held = self._cells.match(scorer.holdout.encoded)
+            held = self._match_cells(scorer.holdout)
             self.holdout_is_copy = self._excess(held, _Chance(own, _NO_MATCHES, [0]), few_suffice=False) is not None
         # Held-out rows show what chance gives too, unless they are training rows themselves.
         holdout = None if self.holdout_is_copy else scorer.holdout
@@ -73,7 +75,7 @@ class RowCheck:
         if not self._applies:
             text = f"Copied rows were not assessed: that needs {MIN_ROWS} real rows, and a column that varies."
             return Check(NAME, "not assessed", text)
-        by_cells = self._cells.match(synthetic.encoded)
+        by_cells = self._match_cells(synthetic)
         found = list(self._find(synthetic, by_cells))
         if not found:
             return Check(NAME, "passed", self._describe_chance(by_cells))
@@ -83,6 +85,9 @@ class RowCheck:
         positions = self._featurizer.schema.encode(frame).rows[rows] if self._featurizer.is_series else rows
         return Check(NAME, "failed", self._describe(synthetic, copies), rows=np.unique(positions).tolist())
 
+    def _cells_of(self, side: FeatureMatrix) -> Floats:
+        return side.encoded if len(self._columns) == side.encoded.shape[1] else side.encoded[:, self._columns]
+
     def _ratios(self, side: FeatureMatrix, *, own_rows: bool = False) -> tuple[np.ndarray, Matches]:
         rows = at_most(len(side), self._sample, np.random.default_rng(self._seed))
         return rows, matches.distance_ratios(
@@ -90,12 +95,30 @@ class RowCheck:
         )
 
     def _find(self, synthetic: FeatureMatrix, by_cells: Matches) -> Iterator[_Copies]:
-        if excess := self._excess(by_cells, self._by_cells):
+        excess = self._excess(by_cells, self._by_cells)
+        if excess and self._beats_shuffling(by_cells, self._by_cells, self._match_cells):
             yield _Copies(excess, by_cells.real_rows[excess.rows], len(synthetic))
         if self._by_distance is not None:
             rows, ratios = self._ratios(synthetic)
-            if excess := self._excess(ratios, self._by_distance):
+            excess = self._excess(ratios, self._by_distance)
+            if excess and self._beats_shuffling(ratios, self._by_distance, lambda side: self._ratios(side)[1]):
                 yield _Copies(Excess(rows[excess.rows], excess.chance), ratios.real_rows[excess.rows], len(rows))
+
+    def _match_cells(self, side: FeatureMatrix) -> Matches:
+        return self._cells.match(self._cells_of(side))
+
+    def _beats_shuffling(self, found: Matches, chance: _Chance, match: Callable[[FeatureMatrix], Matches]) -> bool:
+        """Whether rows also match more often than those of shuffled columns, which know nobody.
+
+        Real rows may avoid each other by design, as a factorial experiment's do, and then they understate chance.
+        """
+        rng, real = np.random.default_rng(self._seed), self._real
+        shuffles = (
+            replace(real, values=rng.permuted(real.values, axis=0), encoded=rng.permuted(real.encoded, axis=0))
+            for _ in range(2)
+        )
+        first, second = map(match, shuffles)
+        return self._excess(found, _Chance(first, second, chance.levels)) is not None
 
     def _excess(self, found: Matches, chance: _Chance, *, few_suffice: bool = True) -> Excess | None:
         """Many matches with any real rows, or a few with distinctive ones."""

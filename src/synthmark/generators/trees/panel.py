@@ -51,6 +51,9 @@ class PanelModel:
     cycles: list[str]
     has_positions: bool  # whether a step knows how far along its entity it is
     has_times: bool  # whether it knows its era, and the gaps before and after it
+    # Where the last moving column numbers the patterns of gaps: by pattern, which columns it lacks. A column keeps
+    # its last value through a gap, in fitting and drawing alike, so that the others see the same thing in both.
+    gaps: np.ndarray | None = None
     constants: Chain = field(default_factory=lambda: Chain([]))
     first_row: Chain = field(default_factory=lambda: Chain([]))
     steps: list[Step] = field(default_factory=list)
@@ -170,7 +173,7 @@ class PanelModel:
         deadline: Deadline,
     ) -> None:
         slots, cell_of = self.slots, dict(zip(self.constant + self.moving, self.described, strict=True))
-        order = sorted(slots.moving, key=lambda cell: -len(np.unique(table[:, cell])))
+        order = sorted(slots.moving, key=lambda cell: (self._turn(cell), -len(np.unique(table[:, cell]))))
         first_constant = slots.entity.stop - len(self.constant)
         constants = screen(table, probe_of(rows), order, list(range(first_constant, slots.entity.stop)))
         matrix = LagMatrix(
@@ -187,6 +190,23 @@ class PanelModel:
                 seen, share = is_seen[cell - slots.moving.start], deadline.share(len(order) - done)
                 self.steps.append(Step.fit(matrix, cell, self.described[cell], seen, boosting, share))
                 progress.advance()
+
+    def _turn(self, cell: int) -> int:
+        """Columns that are never missing go first, since they may cause gaps. The pattern of gaps is next."""
+        if self.gaps is None:
+            return 0
+        return 1 if cell == self.slots.moving[-1] else 2 * bool(self._is_gap(cell).any())
+
+    def _is_gap(self, cell: int) -> np.ndarray:
+        """By pattern."""
+        assert self.gaps is not None
+        return np.ascontiguousarray(self.gaps[:, self.moving[cell - self.slots.moving.start]])
+
+    def _compiled(self, step: Step) -> ColumnStep:
+        compiled, cells = step.compiled(self.described[step.column]), self.slots.moving
+        if self._turn(step.column) > 1:
+            compiled.hold_in_gaps(cells[-1], step.column - cells.stop, self._is_gap(step.column))
+        return compiled
 
     def draw_constants(self, templates: Sequence[int], rng: np.random.Generator) -> Floats:
         """A row for each entity: its template's traits, and new constants."""
@@ -205,7 +225,7 @@ class PanelModel:
             return out
         first, seed = self.slots.moving.start, seed_from(rng)
         held = {first + self.moving.index(j): path for j, path in given.items()}
-        steps = [step.compiled(self.described[step.column]) for step in self._free_steps() if step.column not in held]
+        steps = [self._compiled(step) for step in self._free_steps() if step.column not in held]
 
         def fill(job: tuple[int, Floats, Floats]) -> None:
             number, table, first_row = job
@@ -248,7 +268,7 @@ class PanelModel:
             run_steps(steps, table, rng.random((span.stop - span.start, len(steps))), HISTORY + 1 + span.start)
 
     def to_state(self) -> dict[str, Any]:
-        return stored(self, "constant traits cycles has_positions has_times") | {
+        return stored(self, "constant traits cycles has_positions has_times gaps") | {
             "constants": self.constants.to_state(),
             "first_row": self.first_row.to_state(),
             "steps": [step.to_state() for step in self.steps],
@@ -261,6 +281,7 @@ class PanelModel:
             schema, columns, *(state[key] for key in ["constant", "traits", "cycles", "has_positions", "has_times"])
         )
         model.constants, model.first_row = Chain.from_state(state["constants"]), Chain.from_state(state["first_row"])
+        model.gaps = state.get("gaps")
         model.steps = [Step.from_state(step, model.slots.moving.stop) for step in state["steps"]]
         model.envelope = state["envelope"] and Envelope(**state["envelope"])
         return model

@@ -72,7 +72,7 @@ class SeriesModel:
         patterns, pattern_of_row = _patterns_of_gaps(data.values, constant)
         model = cls(schema, constant, patterns, [])
         is_seen = [~np.isnan(x) for x in data.values.T]
-        values = [x if j in constant else _filled(x, schema.modelled[j], lengths) for j, x in enumerate(data.values.T)]
+        values = [x if j in constant else _filled(x, lengths, schema.modelled[j]) for j, x in enumerate(data.values.T)]
         if len(patterns) <= _MOST_PATTERNS and np.count_nonzero(np.diff(pattern_of_row)) >= FEWEST_SPELLS:
             values.append(pattern_of_row.astype(float))
             is_seen.append(np.ones(len(pattern_of_row), bool))
@@ -121,6 +121,9 @@ class SeriesModel:
         deadline: Deadline,
     ) -> None:
         schema, lengths, count = self.schema, data.lengths, len(values)
+        has_patterns = self._learns_gaps and not _is_constant(values[-1], lengths)
+        for j in np.flatnonzero(self.patterns.any(axis=0)) if has_patterns else ():
+            values[j] = _filled(data.values[:, j], lengths, schema.modelled[j], is_held=True)
         numeric = [j for j in self._moving if self._columns[j].role != "category"]
         timeline = Timeline.of(schema, data.stamps, lengths)
         is_on_a_calendar = timeline.is_dated or timeline.period > 1
@@ -134,6 +137,7 @@ class SeriesModel:
             cycles=timeline.covered_cycles(),
             has_positions=len(lengths) > 1,
             has_times=len(lengths) > 1 and (is_on_a_calendar or bool(schema.clock and schema.clock.spacing)),
+            gaps=self.patterns if has_patterns else None,
         )
         means = {level.column: count + i for i, level in enumerate(self.levels) if not level.ratios}
         self.panel.fit(values, is_seen, lengths, data.stamps, means, boosting, rng, deadline)
@@ -253,14 +257,14 @@ def _patterns_of_gaps(values: Floats, constant: list[int]) -> tuple[np.ndarray, 
     return patterns, pattern_of_row.ravel()
 
 
-def _filled(x: Floats, column: Column, lengths: np.ndarray) -> Floats:
-    """With a number's gaps interpolated. A category's gap keeps the category before it."""
+def _filled(x: Floats, lengths: np.ndarray, column: Column, *, is_held: bool = False) -> Floats:
+    """With gaps interpolated. In a category, or if the column `is_held`, a gap keeps the value before it."""
     if not np.isnan(x).any():
         return x
     usual, runs = np.quantile(x[~np.isnan(x)], 0.5, method="lower"), []
     for run in by_piece(x, lengths):
         known = np.flatnonzero(~np.isnan(run))
-        if column.role == "category" and len(known):
+        if (is_held or column.role == "category") and len(known):
             runs.append(run[known[np.maximum(np.searchsorted(known, np.arange(len(run)), "right") - 1, 0)]])
         else:
             runs.append(np.where(np.isnan(run), column.snap(interpolate(run, usual)), run))

@@ -24,6 +24,7 @@ from synthmark.schema.splits import at_most
 
 HISTORY = 8  # rows back that every step sees
 FEW_LEVELS = 40  # a column with no more values is drawn as such, and not as an offset
+_COUNTING = 0.7  # unless it takes one and the same step in this share of the rows
 _BORROWED_FEATURES, _PROBE_ROWS = 14, 3000
 _ROWS_PER_FEATURE = 60  # a short series would fit more borrowed features to its noise
 _MOST_ROWS = 10 * ROWS_PER_DICHOTOMY  # a dichotomy reads only a sample, so more rows would add little but memory
@@ -174,16 +175,17 @@ def _binned_features(
 
 def _best_base(matrix: LagMatrix, column: int, others: list[int], probe: np.ndarray) -> int:
     """Zero, a column's last value or an earlier column's new one: whichever leaves the most predictable offset."""
+    last = matrix.cell(column, 1)
+    moves = matrix.read((column, last), probe)
+    if len(moves) and (usual := np.median(moves)) and np.mean(moves == usual) >= _COUNTING:  # as an age does
+        return last
     if len(np.unique(matrix.table[:, column])) <= FEW_LEVELS:
         return 0
     # Where steps are far longer than bins are wide, the value itself loses nothing, and cannot drift.
-    ranked, steps = (
-        np.sort(matrix.read((column, 0), probe)),
-        np.abs(matrix.read((column, matrix.cell(column, 1)), probe)),
-    )
+    ranked, steps = np.sort(matrix.read((column, 0), probe)), np.abs(moves)
     if np.median(steps) > 4 * np.quantile(np.diff(ranked[np.linspace(0, len(ranked) - 1, 33).astype(int)]), 0.6):
         return 0
-    bases = [0, matrix.cell(column, 1)]
+    bases = [0, last]
     for other in others:
         if other not in matrix.unordered:
             is_earlier = matrix.positions[other] < matrix.positions[column]

@@ -116,6 +116,8 @@ def is_part_of_a_name(name: Hashable) -> bool:
 def is_free_text(column: ColumnCounts) -> bool:
     """Whether it has so many different texts that only the stock answers among them are labels."""
     distinct, lone = len(column.distinct), np.count_nonzero(column.counts == 1)
+    if hints_at_things(column) and lone < distinct / 2:  # a list of countries, say, in a short table
+        return False
     is_varied = distinct > _FREE_TEXT_SHARE * column.rows or (lone > _LONE_SHARE * distinct and lone > MANY)
     return bool(column.texts and distinct > MANY and is_varied)
 

@@ -25,6 +25,8 @@ def numbers_rows(column: ColumnCounts) -> bool:
         return False
     if _are_years(column):
         return False
+    if (column.distinct[1:] > column.distinct[:-1]).all():  # whatever the rows were sorted by, they were then numbered
+        return True
     own = _ranks(column)
     return not any(abs(_correlation(own, _ranks(other))) > _RANKS_ANOTHER for other in _measures_beside(column))
 

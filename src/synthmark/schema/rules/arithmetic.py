@@ -1,7 +1,7 @@
 """Rules of arithmetic: formulas, bounds, and flags of which one is set."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,8 @@ from synthmark.schema.rules.rule import Rule
 
 # Errors of arithmetic, as shares of the largest number involved.
 _DOUBLE_ERROR, _SINGLE_ERROR, _TIME_ERROR = 1e-12, 1e-6, 1e-15
+LOST_DIGITS = 1e-5  # of a column's spread: an error that comes from digits lost on the way, as in float32
+_MOST_SHARED_VALUES = 2000  # bounds the size of a saved model
 _TRADES = 100  # rounds of swaps between random pairs of runs
 
 
@@ -74,6 +76,9 @@ class Formula(_TwoSided):
 
     within: float | None = None
     is_complete: bool = False  # whether real rows have both sides or neither, so that gaps follow from it too
+    # The left column's values that enough subjects share, where they miss the formula by lost digits. A result
+    # that is as near as that to one of them becomes it, so that equal inputs give real and synthetic rows one value.
+    shared_values: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
     def statement(self) -> str:
@@ -90,10 +95,29 @@ class Formula(_TwoSided):
 
     def fitted(self, rows: Rows, subjects: Subjects, min_subjects: int) -> Self:
         left, right = (np.isnan(evaluate(side, rows)) for side in self.expressions)
-        return replace(super().fitted(rows, subjects, min_subjects), is_complete=bool((left == right).all()))
+        fitted = replace(super().fitted(rows, subjects, min_subjects), is_complete=bool((left == right).all()))
+        return replace(fitted, shared_values=self._shared_values(rows, subjects, min_subjects))
+
+    def _shared_values(self, rows: Rows, subjects: Subjects, min_subjects: int) -> Floats:
+        if not isinstance(self.left, Name) or rows.columns[self.left.name].role != "number":
+            return np.zeros(0)
+        y = rows.numbers(self.left.name)
+        is_exact = self.within is None and rows.columns[self.left.name].decimals is not None
+        if is_exact or np.isnan(y).all() or self.tolerance(rows) > LOST_DIGITS * np.nanstd(y):
+            return np.zeros(0)
+        distinct, _, sharers = subjects.count(y)
+        commonest = np.argsort(-sharers, kind="stable")[:_MOST_SHARED_VALUES]
+        return np.sort(distinct[commonest[sharers[commonest] >= max(min_subjects, 2)]])
 
     def learned(self) -> dict[str, Any]:
-        return super().learned() | {"is_complete": self.is_complete}
+        return super().learned() | {"is_complete": self.is_complete, "shared_values": self.shared_values}
+
+    def solution(self, rows: Rows, target: Hashable) -> Floats:
+        exact, shared = super().solution(rows, target), self.shared_values
+        if not len(shared) or self.left != Name(target):
+            return exact
+        nearest = shared[np.searchsorted((shared[1:] + shared[:-1]) / 2, exact)]
+        return np.where(np.abs(nearest - exact) <= self.tolerance(rows), nearest, exact)
 
     def targets(self, rows: Rows) -> list[Hashable]:
         """What stands alone, and then the most finely divided column, which can meet any value."""

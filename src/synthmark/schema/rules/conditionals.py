@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthmark.schema.rules.expressions import Call, Expression, Name, evaluate, names_in
+from synthmark.schema.rules.expressions import Call, Constant, Expression, Name, evaluate, names_in
 from synthmark.schema.rules.rows import Rows, hot_deck
 from synthmark.schema.rules.rule import Rule
 
@@ -27,6 +27,11 @@ class Conditional(Rule):
     @property
     def expressions(self) -> tuple[Expression, ...]:
         return (self.claim,) if self.condition is None else (self.claim, self.condition)
+
+    @property
+    def sets_target(self) -> bool:
+        """One that only rules some values out leaves the rest to the method."""
+        return self.exactly or self.condition is None or not _only_excludes(self.claim)
 
     def broken(self, rows: Rows) -> np.ndarray:
         claim = evaluate(self.claim, rows)
@@ -51,11 +56,19 @@ class Conditional(Rule):
             case Call("==", (Name(name), value)) if name == target:
                 values = rows.encode(target, evaluate(value, rows)[were_false])
                 rows.put(target, were_false[~np.isnan(values)], values[~np.isnan(values)])
-            case _:
-                rows.put(target, were_false, x[_donors(claim == 1, is_sound)[were_false]])
+            case _:  # the best donors are under the condition too
+                is_alike = is_sound if self.condition is None else is_sound & (evaluate(self.condition, rows) == 1)
+                rows.put(target, were_false, x[_donors(claim == 1, is_alike)[were_false]])
         if len(were_true):
             rows.put(target, were_true, x[_donors(claim == 0, is_sound)[were_true]])
         return None
+
+
+def _only_excludes(claim: Expression) -> bool:
+    match claim:
+        case Call("!=", (Name(), Constant())) | Call("not", (Call("in"),)):
+            return True
+    return False
 
 
 def _donors(is_of_kind: np.ndarray, is_sound: np.ndarray) -> np.ndarray:

@@ -75,6 +75,9 @@ class Call:
         if self.function not in _PRECEDENCE:
             return f"{self.function}({', '.join(map(str, self.arguments))})"
         own = _PRECEDENCE[self.function]
+        if self.function == "not" and isinstance(first, Call) and first.function == "in":
+            value, *choices = first.arguments
+            return f"{bracketed(value, 'in')} not in [{', '.join(map(str, choices))}]"
         if self.function == "not":
             return f"not {bracketed(first, 'in')}"
         if self.function == "in":

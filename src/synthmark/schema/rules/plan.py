@@ -33,7 +33,7 @@ class Plan:
         self._on_days = {rule.name for rule in rules if isinstance(rule, DayGrid)}
         self.inputs: dict[Hashable, set[Hashable]] = {}
         self.formulas: dict[Hashable, Formula] = {}
-        self._settled: set[Hashable] = set()
+        self.settled: set[Hashable] = set()  # the columns of which a rule leaves nothing to chance
 
         setting = [self._assign(rule, [name]) for name, rule in (computed or {}).items()]
         waiting = [rule for rule in rules if rule.sets_target and rule not in self.formulas.values()]
@@ -58,20 +58,20 @@ class Plan:
         names, constant = self._movable(rule), self._rows.constant
         if not set(rule.names) <= constant:
             names = [name for name in names if name not in constant]
-        avoided = self._on_days if isinstance(rule, Formula) else self._settled
+        avoided = self._on_days if isinstance(rule, Formula) else self.settled
         return sorted(names, key=lambda name: name in avoided)
 
     def _assign(self, rule: Rule, names: list[Hashable]) -> Step:
         """The first target that nothing else settles, and that none of the rule's other columns follows from."""
         for target in names:
             others = set(rule.names) - {target}
-            is_taken = target in self._settled and not isinstance(rule, Conditional)
+            is_taken = target in self.settled and not isinstance(rule, Conditional)
             is_taken |= target in self.formulas and self.formulas[target].is_complete
             if is_taken or target in self.sources(*others):
                 continue
             self.inputs[target] = self.inputs.get(target, set()) | others
             if not isinstance(rule, Conditional):
-                self._settled.add(target)
+                self.settled.add(target)
             if isinstance(rule, Formula):
                 self.formulas[target] = rule
             return Step(rule, (target,))
@@ -79,7 +79,7 @@ class Plan:
 
     def _nudge(self, rule: Rule, keys: set[Hashable]) -> Step:
         """Bounds and grids move only what is not computed. Moving a key would change what it settles."""
-        names = [name for name in self._movable(rule) if name not in self._settled]
+        names = [name for name in self._movable(rule) if name not in self.settled]
         return Step(rule, tuple(sorted(names, key=lambda name: (name in self._rows.constant, name in keys))))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, Context
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,8 +27,6 @@ class Rule:
     names : list
         The columns that it names.
     """
-
-    sets_target: ClassVar[bool] = True  # whether it computes its target from the other columns, or only nudges it
 
     exceptions: float = field(default=0.0, kw_only=True)
 
@@ -67,6 +65,11 @@ class Rule:
         return {"exceptions": self.exceptions}
 
     # How it is kept.
+
+    @property
+    def sets_target(self) -> bool:
+        """Whether it computes its target from the other columns, or only nudges it."""
+        return True
 
     def targets(self, rows: Rows) -> list[Hashable]:
         """The columns that `mend` can change, the best first."""

@@ -13,7 +13,16 @@ from synthmark.runtime.threads import single_threaded_blas
 from synthmark.schema.keys.subjects import Subjects
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.rules.rule import Rule
-from synthmark.schema.rules.search import bounds, conditionals, dates, dependencies, formulas, grids, summaries
+from synthmark.schema.rules.search import (
+    bounds,
+    conditionals,
+    dates,
+    dependencies,
+    exclusions,
+    formulas,
+    grids,
+    summaries,
+)
 from synthmark.schema.rules.search.evidence import Search
 
 _FEWEST_ROWS = 10
@@ -28,6 +37,7 @@ _FINDERS = (
     conditionals.find_causes,
     dependencies.find_pairs_of_keys,
     bounds.find_bounds,
+    exclusions.find_exclusions,
     grids.find_grids,
 )
 _PARTS_OF_TIME_LEFT = 2  # a finder may take one, so that a costly kind leaves time for the cheap ones after it

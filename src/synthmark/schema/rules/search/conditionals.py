@@ -1,7 +1,6 @@
 """Finds flags of which one is set, labels that are bands of a number, and the causes of gaps and zeros."""
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,17 +8,13 @@ from synthmark.kernels.checks import Floats
 from synthmark.schema.rules.arithmetic import Formula, OneOf
 from synthmark.schema.rules.conditionals import Conditional
 from synthmark.schema.rules.dependencies import Dependency
-from synthmark.schema.rules.expressions import Call, Constant, Expression, Name, call
-from synthmark.schema.rules.rows import Rows, holds_text, same, unit_of
+from synthmark.schema.rules.expressions import Call, Expression, Name, call
+from synthmark.schema.rules.rows import holds_text, unit_of
 from synthmark.schema.rules.search.evidence import EVIDENCE_PER_EXCEPTION, MOST_EXCEPTIONS, Search, roundest
+from synthmark.schema.rules.search.states import State, condition_of, constant_of, count_states, released_levels
 
-_COUNTED_ROWS = 10_000  # in which states are counted together
 _MOST_BANDS = 10
 _TABLE_KEYS, _TABLE_ROWS = 50, 1000  # so many keys are nearly all shared in so many rows
-_MOST_LEVELS = 30  # of a category, for each to be a state of its own
-_MOST_NUMBERS = 6  # the same, of a number
-_MOST_STATES = 1500
-_MOST_LISTED = 4  # labels in one condition
 _LEAST_CAUSE = 0.02  # of rows, for a cause that explains only some gaps or zeros
 _ONE_WAY_EVIDENCE = 3  # times the usual, since any strong link leaves some combination empty
 _ROUND_DIGITS = 2  # a threshold with no more, or half of one, is nobody's own value
@@ -52,27 +47,6 @@ def _is_flag(search: Search, name: Hashable) -> bool:
     return len(values) == 2 and set(search.rows.with_column(name, values).numbers(name)) == {0, 1}
 
 
-def _constant(rows: Rows, name: Hashable, encoded: float) -> Constant:
-    column = rows.columns[name]
-    if column.role != "category":
-        return Constant(float(encoded + column.base))
-    label: Any = column.categories[int(encoded)]
-    if holds_text(column):
-        return Constant(str(label))
-    return Constant(bool(label) if isinstance(label, bool | np.bool_) else float(label))
-
-
-def _released_levels(search: Search, name: Hashable, most: int) -> list[float]:
-    """A column's values, if it has only a few, but for those that may not be named."""
-    column, values = search.rows.columns[name], search.distinct[name]
-    if column.role == "time" or len(values) > most:
-        return []
-    if column.role == "category":
-        return values[values < len(column.categories)].tolist()
-    distinct, _, sharers = search.subjects.count(search.rows.encoded[name])
-    return distinct[sharers >= search.min_subjects].tolist()
-
-
 def find_thresholds(search: Search) -> None:
     """Columns whose every value goes with one interval of a number."""
     numbers = [name for name in search.with_role("number") if len(search.distinct[name]) > 2]
@@ -96,7 +70,7 @@ def find_thresholds(search: Search) -> None:
 
 
 def _accept_bands(search: Search, target: Hashable, number: Hashable) -> bool:
-    rows, levels = search.rows, _released_levels(search, target, _MOST_BANDS)
+    rows, levels = search.rows, released_levels(search, target, _MOST_BANDS)
     x = np.where(np.isnan(rows.encoded[target]), np.nan, rows.numbers(number))
     rules = []
     for level in levels:
@@ -105,7 +79,7 @@ def _accept_bands(search: Search, target: Hashable, number: Hashable) -> bool:
         # A band that is only zero is the other way round: the label is the cause of the zero.
         if condition is None or not np.nan_to_num(x[is_inside]).any():
             return False
-        claim = call("==", Name(target), _constant(rows, target, level))
+        claim = call("==", Name(target), constant_of(rows, target, level))
         rules.append((np.nanmin(x[is_inside]), Conditional(claim, condition, True)))
     bands = [rule for _, rule in sorted(rules, key=lambda item: item[0])]
     # Each threshold was fitted to two rows.
@@ -150,65 +124,14 @@ def _threshold(search: Search, name: Hashable, last: float, first: float, operat
     return call(operators[int(cut != last)], Name(name), cut)
 
 
-class _State(NamedTuple):
-    """Something that a column's value can be."""
-
-    name: Hashable
-    kind: str  # "missing", "zero" or "level"
-    value: float = np.nan
-
-    def holds(self, rows: Rows) -> np.ndarray:
-        return same(rows.encoded[self.name], np.array(self.value))
-
-
-def _states(search: Search, name: Hashable) -> list[_State]:
-    column = search.rows.columns[name]
-    levels = _released_levels(search, name, _MOST_LEVELS if column.role == "category" else _MOST_NUMBERS)
-    states = [_State(name, "missing")] if column.missing else []
-    has_zero = column.role == "number" and not column.base and column.low <= 0 <= column.high
-    if has_zero and len(search.distinct[name]) > 2 and search.is_shared(search.rows.encoded[name] == 0):
-        states.append(_State(name, "zero", 0.0))
-        levels = [level for level in levels if level]
-    return states + [_State(name, "level", level) for level in levels]
-
-
-def _condition(search: Search, states: list[_State], chosen: list[_State]) -> Expression | None:
-    """That a column is in one of the chosen states, in the fewest words."""
-    rows, name = search.rows, states[0].name
-    others = [state for state in states if state not in chosen]
-    values = [state for state in chosen if state.kind != "missing"]
-    other_values = [state for state in others if state.kind != "missing"]
-    missing = call("missing", Name(name))
-    if not values:
-        return missing
-    is_inverted = 0 < len(other_values) < len(values) == len(search.distinct[name]) - len(other_values)
-    listed = [_constant(rows, name, state.value) for state in (other_values if is_inverted else values)]
-    if len(listed) > _MOST_LISTED or len(values) == len(search.distinct[name]):
-        return None
-    if len(listed) == 1:
-        condition = call("!=" if is_inverted else "==", Name(name), listed[0])
-    else:
-        condition = call("in", Name(name), *listed)
-        condition = call("not", condition) if is_inverted else condition
-    return call("or", condition, missing) if len(values) < len(chosen) else condition
-
-
 def find_causes(search: Search) -> None:
     """A gap, a zero or a label that comes exactly when another column is in certain states."""
     names = [name for name in search.names if not _follows_a_formula(search, name)]
-    states = [state for name in names for state in _states(search, name)]
-    states = sorted(states, key=lambda state: state.kind == "level")[:_MOST_STATES]
-    if not states:
-        return
-    states.sort(key=lambda state: names.index(state.name))
-    rows = search.rows.take(search.rng.permutation(len(search.rows))[:_COUNTED_ROWS])
-    indicators = np.array([state.holds(rows) for state in states], np.float32)
-    together = (indicators @ indicators.T).astype(float)
-    owners = np.array([names.index(state.name) for state in states])
+    states, owners, together, count = count_states(search, names)
     kinds = ("missing", "zero", "level")
     for i in search.in_time(sorted(range(len(states)), key=lambda i: (kinds.index(states[i].kind), -i))):
-        if states[i].name != search.clock and 0 < together[i, i] < len(rows):
-            _find_cause(search, states, owners, i, together[i], np.diagonal(together), len(rows))
+        if states[i].name != search.clock and 0 < together[i, i] < count:
+            _find_cause(search, states, owners, i, together[i], np.diagonal(together), count)
 
 
 def _follows_a_formula(search: Search, name: Hashable) -> bool:
@@ -217,13 +140,13 @@ def _follows_a_formula(search: Search, name: Hashable) -> bool:
 
 
 def _find_cause(
-    search: Search, states: list[_State], owners: np.ndarray, i: int, both: Floats, sizes: Floats, count: int
+    search: Search, states: list[State], owners: np.ndarray, i: int, both: Floats, sizes: Floats, count: int
 ) -> None:
     """`both` has the rows that each state shares with state i, and `sizes` those that it has in all, of `count`."""
     effect = states[i]
     if effect.kind == "level" and (not search.is_free(effect.name) or not holds_text(search.rows.columns[effect.name])):
         return
-    claim = _condition(search, [effect], [effect])
+    claim = condition_of(search, [effect], [effect])
     if claim is None:
         return
 
@@ -234,7 +157,7 @@ def _find_cause(
             return None
         if effect.kind == "level" and len(chosen) > 1:
             return None
-        return _condition(search, [states[j] for j in own], chosen)
+        return condition_of(search, [states[j] for j in own], chosen)
 
     # What a key settles needs no cause among that key's own sources.
     rule = search.settled.get(effect.name)
@@ -262,7 +185,7 @@ def _find_cause(
                 return
 
 
-def _accept_interval(search: Search, effect: _State, claim: Expression, settling: set[Hashable]) -> bool:
+def _accept_interval(search: Search, effect: State, claim: Expression, settling: set[Hashable]) -> bool:
     """Gaps or zeros that come exactly on one side of a threshold."""
     numbers = search.with_role("number")
     x, is_inside = search.numbers_of_probe, effect.holds(search.probe)

@@ -113,7 +113,7 @@ class Search:
     def add(self, rule: Rule, target: Hashable) -> None:
         self.rules.append(rule)
         self._statements.add(rule.statement)
-        if isinstance(rule, Formula | Dependency | Conditional) and target is not None:
+        if isinstance(rule, Formula | Dependency | Conditional) and rule.sets_target and target is not None:
             self.inputs[target] = self.inputs.get(target, set()) | set(rule.names) - {target}
         if isinstance(rule, Formula | Dependency) and target is not None:
             self.settled[target] = rule

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.kernels.checks import Floats
-from synthmark.schema.rules.arithmetic import Bound, Formula, count_steps, float_error
+from synthmark.schema.rules.arithmetic import LOST_DIGITS, Bound, Formula, count_steps, float_error
 from synthmark.schema.rules.expressions import Constant, Expression, Name, call, evaluate, names_in, weighted_sum
 from synthmark.schema.rules.rows import Rows, unit_of
 from synthmark.schema.rules.search import regression
@@ -17,7 +17,6 @@ from synthmark.schema.rules.search.evidence import Search, roundest
 
 _MOST_EXCEPTIONS = 0.04  # of rows; more than other rules have, since no row keeps a formula by chance
 _MOST_UNEXPLAINED = 0.25  # of a column's variance, by all others; a few wild exceptions can leave this much
-_NEGLIGIBLE = 1e-5  # of a column's spread: an error that comes from digits lost on the way
 _LEAST_SPREAD = 30  # in tolerances; a column with less is matched by rounding alone
 _LEAST_LOOSE_SPREAD = 300  # the same, for a formula that has both rounding errors and exceptions
 _FINE = 0.7  # a column with this share of the most distinct values in a formula is as good to compute
@@ -53,7 +52,7 @@ def _tolerance(search: Search, name: Hashable, y: Floats) -> float:
     """The most that a regression may leave: a step of rounding, unless the column has only a few."""
     unit, spread = unit_of(search.rows.columns[name]), np.ptp(y)
     rounding = 1.5 * unit if spread >= _LEAST_SPREAD * unit else 0.0
-    return max(rounding, _NEGLIGIBLE * np.std(y), float_error(search.rows, name))
+    return max(rounding, LOST_DIGITS * np.std(y), float_error(search.rows, name))
 
 
 def _usable(search: Search, target: Hashable, terms: Sequence[Expression], x: Floats, y: Floats) -> list[int]:
@@ -187,7 +186,7 @@ def fitted_formula(search: Search, target: Hashable, right: Expression, carried:
         return None
     unit, noise = unit_of(rows.columns[target]), formula.tolerance(rows) - unit_of(rows.columns[target]) / 2
     spread = np.ptp(np.quantile(y, [0.01, 0.99]))
-    loosest = max(unit, unit / 2 + carried, _NEGLIGIBLE * np.std(y))
+    loosest = max(unit, unit / 2 + carried, LOST_DIGITS * np.std(y))
     if spread >= _LEAST_SPREAD * loosest:
         near = errors[errors <= loosest + noise]
         worst = near.max(initial=0)
@@ -242,7 +241,7 @@ def _find_products(search: Search, conversions: list[Formula]) -> None:
             if not (usable := [i for i in usable if partners.isdisjoint(terms[i].names)]):
                 continue
             rounding = unit_of(search.rows.columns[target]) / np.exp(np.quantile(y, 0.1))
-            found = regression.find_terms(x[:, usable], y, max(min(rounding, np.std(y) / 10), _NEGLIGIBLE))
+            found = regression.find_terms(x[:, usable], y, max(min(rounding, np.std(y) / 10), LOST_DIGITS))
             if found and len(found[0]) <= _MOST_FACTORS:
                 chosen = [usable[i] for i in found[0]]
                 powers = regression.least_squares(x[found[1]][:, chosen], y[found[1]])[0]
@@ -369,6 +368,10 @@ def _find_logs(search: Search) -> None:
             values = evaluate(term, search.probe)
             known = ~np.isnan(values + x[:, j])
             if not search.is_free(target) or known.sum() < regression.FEWEST_ROWS:
+                continue
+            # With few values, a fitted weight and constant would follow their lost digits.
+            if (plain := fitted_formula(search, target, term)) and search.can_follow(target, *term.names):
+                accept_formula(search, plain, target)
                 continue
             weight = regression.least_squares(values[known, None], x[known, j])[0][0]
             is_decimal = abs(np.log10(abs(weight * np.log(10))) % 0.5 - 0.25) > 0.249  # 1, 10 or so times log10
