@@ -1,6 +1,6 @@
 """Boosted four-leaf trees for binary outcomes: hundreds of tiny models, where a library's set-up would dominate."""
 
-from libc.math cimport exp, fabs, log
+from libc.math cimport exp, fabs, log, sqrt
 from libc.string cimport memset
 
 from boosted_trees cimport Dichotomies, Tree, cell_of, count_at_most, draw_quantile, in_set, logit
@@ -10,7 +10,9 @@ import numpy as np
 TREE = np.dtype([("features", "<i4", 3), ("sets", "u1", (3, 32)), ("values", "<f4", 8)])
 
 cdef double RIDGE = 1.0
-cdef double CATEGORY_SMOOTHING = 3.0
+# By chance alone, the best grouping of k categories gains about 0.6 k, give or take the root of k. A grouping must
+# gain so many of those roots more: one that is chance tells of the few rows in each category.
+cdef double GROUPING_MARGIN = 1.5
 cdef double LONGEST_STEP = 3.0
 
 ctypedef struct Sums:
@@ -54,7 +56,7 @@ cdef class Booster:
         cdef int ranked[256]
         cdef double keys[256]
         cdef Py_ssize_t f, b, i, used, cut, size = leaf.stop - leaf.first
-        cdef double gradient, hessian, rows, gain, best, key, whole, other, groups
+        cdef double gradient, hessian, rows, gain, best, key, whole, other, groups, chance
         cdef const Sums* bins
         leaf.gradient = leaf.hessian = leaf.merit = 0
         for b in range(self.starts[1]):
@@ -68,8 +70,8 @@ cdef class Booster:
                 if bins[b].rows > 0:
                     i = used
                     if self.unordered[f]:  # categories are ranked by their effect
-                        key = bins[b].gradient / (bins[b].hessian + CATEGORY_SMOOTHING)
-                        groups += bins[b].hessian / (bins[b].hessian + CATEGORY_SMOOTHING)
+                        key = bins[b].gradient / (bins[b].hessian + RIDGE)
+                        groups += bins[b].hessian / (bins[b].hessian + RIDGE)
                         while i and keys[i - 1] > key:
                             keys[i], ranked[i] = keys[i - 1], ranked[i - 1]
                             i -= 1
@@ -86,8 +88,11 @@ cdef class Booster:
                     gain = gradient * gradient / (hessian + RIDGE) + other * other / (max(leaf.hessian - hessian, 0) + RIDGE)
                     if gain > best:
                         best, cut = gain, i + 1
-            # By chance alone, the best of many cuts gains about their log, and the best grouping of k categories 0.6 k.
-            best -= whole + self.evidence + (0.6 * max(groups - 1, 0) if self.unordered[f] else log(max(used - 1, 1)))
+            if self.unordered[f]:
+                chance = 0.6 * max(groups - 1, 0) + GROUPING_MARGIN * sqrt(max(groups - 2, 0))
+            else:  # the best of many cuts gains about their log
+                chance = log(max(used - 1, 1))
+            best -= whole + self.evidence + chance
             if cut and best > leaf.merit:
                 leaf.merit, leaf.feature = best, f
                 memset(leaf.right, 0, 32)

@@ -49,6 +49,8 @@ class Excess(NamedTuple):
 
     rows: np.ndarray
     chance: float
+    level: float  # that distance
+    is_distinctive: bool = False  # whether only matches with distinctive rows count
 
 
 class CellIndex:
@@ -70,13 +72,13 @@ class CellIndex:
         groups = pd.factorize(self._hash(self._codes, self._keys[0]))[0]
         self._equal_rows = np.bincount(groups)[groups]
 
-    def distinctive_rows(self) -> np.ndarray:
-        """Marks the real rows that would hardly come up by chance.
+    def distinctive_rows(self, draws: int | None = None) -> np.ndarray:
+        """Marks the real rows that would hardly come up by chance, in so many draws or as many as there are rows.
 
         One cell alone never makes a row distinctive. Nor do gaps, which come together and tell nothing.
         """
         count = len(self._codes)
-        log_expected = np.full(count, np.log(count))
+        log_expected = np.full(count, np.log(draws or count))
         for codes, values in zip(self._codes.T, self._values, strict=True):
             log_expected += np.where(values.isna(), 0, np.log(np.bincount(codes) / count))[codes]
         return log_expected < np.log(DISTINCTIVE)
@@ -213,5 +215,5 @@ def excess_matches(synthetic: Matches, real: Floats, holdout: Floats, levels: Se
         # Chance matches count double against a level, so that the rows reported are mostly copies.
         surplus = len(rows) - 2 * chance * total
         if (is_unheard_of or is_too_common) and (found is None or surplus > most):
-            found, most = Excess(rows, chance), surplus
+            found, most = Excess(rows, chance, level), surplus
     return found

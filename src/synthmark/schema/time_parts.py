@@ -20,6 +20,7 @@ class Field(NamedTuple):
     unordered: bool
     decimals: int | None = None
     periodic: bool = False
+    is_day: bool = False  # counted from 1970
 
 
 def field_of(column: Column) -> Field:
@@ -62,7 +63,7 @@ class TimeParts:
         for late, early in self.durations.items():
             fields[late] = Field(False, 0 if min(self.columns[late].tick, self.columns[early].tick) >= 10**9 else None)
         for j in self.anchors:
-            fields[j] = Field(False, 0)
+            fields[j] = Field(False, 0, is_day=True)
         return fields
 
     @property

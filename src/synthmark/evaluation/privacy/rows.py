@@ -26,6 +26,8 @@ _COPIED_COLUMN = 0.9
 MANY_ROWS = 0.25
 # A holdout is not held out if this share of it copies the real data.
 _SHARED_ROWS = 0.02
+# So many matching rows are a copy, even if a small holdout, scaled up, would excuse them.
+_NEARLY_ALL = 0.95
 _NO_MATCHES = Matches(np.empty(0), np.empty(0, np.intp))
 
 
@@ -61,15 +63,15 @@ class RowCheck:
             held = self._match_cells(scorer.holdout)
             self.holdout_is_copy = self._excess(held, _Chance(own, _NO_MATCHES, [0]), few_suffice=False) is not None
         # Held-out rows show what chance gives too, unless they are training rows themselves.
-        holdout = None if self.holdout_is_copy else scorer.holdout
+        self._holdout = holdout = None if self.holdout_is_copy else scorer.holdout
         levels = range((width + 1) // 2)  # of differing cells: most must be equal
         self._by_cells = _Chance(own, _NO_MATCHES if holdout is None else held, levels)
         self._by_distance = None
         # A series' rows lie along a path, so distances between single rows say little there.
         if self._featurizer.features and not self._featurizer.is_series:
             self._points = self._featurizer.items(self._real)
-            held = _NO_MATCHES if holdout is None else self._ratios(holdout)[1]
-            self._by_distance = _Chance(self._ratios(self._real, own_rows=True)[1], held, matches.RATIO_LEVELS)
+            held = _NO_MATCHES if holdout is None else self._match_points(holdout)
+            self._by_distance = _Chance(self._match_points(self._real), held, matches.RATIO_LEVELS)
 
     def run(self, frame: pd.DataFrame, synthetic: FeatureMatrix) -> Check:
         if not self._applies:
@@ -88,37 +90,55 @@ class RowCheck:
     def _cells_of(self, side: FeatureMatrix) -> Floats:
         return side.encoded if len(self._columns) == side.encoded.shape[1] else side.encoded[:, self._columns]
 
-    def _ratios(self, side: FeatureMatrix, *, own_rows: bool = False) -> tuple[np.ndarray, Matches]:
+    def _ratios(self, side: FeatureMatrix, among: FeatureMatrix | None = None) -> tuple[np.ndarray, Matches]:
+        """For a sample of a side's rows, against the real ones unless `among` names others."""
         rows = at_most(len(side), self._sample, np.random.default_rng(self._seed))
-        return rows, matches.distance_ratios(
-            self._points, self._featurizer.points(side.values[rows]), own_rows=own_rows
-        )
+        points = self._points if among is None else self._featurizer.items(among)
+        queries = self._featurizer.points(side.values[rows])
+        return rows, matches.distance_ratios(points, queries, own_rows=side is self._real and among is None)
 
     def _find(self, synthetic: FeatureMatrix, by_cells: Matches) -> Iterator[_Copies]:
         excess = self._excess(by_cells, self._by_cells)
-        if excess and self._beats_shuffling(by_cells, self._by_cells, self._match_cells):
+        if excess and self._outlasts_controls(excess, synthetic, by_cells, self._by_cells, self._match_cells):
             yield _Copies(excess, by_cells.real_rows[excess.rows], len(synthetic))
         if self._by_distance is not None:
             rows, ratios = self._ratios(synthetic)
             excess = self._excess(ratios, self._by_distance)
-            if excess and self._beats_shuffling(ratios, self._by_distance, lambda side: self._ratios(side)[1]):
-                yield _Copies(Excess(rows[excess.rows], excess.chance), ratios.real_rows[excess.rows], len(rows))
+            if excess and self._outlasts_controls(excess, synthetic, ratios, self._by_distance, self._match_points):
+                yield _Copies(excess._replace(rows=rows[excess.rows]), ratios.real_rows[excess.rows], len(rows))
 
-    def _match_cells(self, side: FeatureMatrix) -> Matches:
-        return self._cells.match(self._cells_of(side))
+    def _match_cells(self, side: FeatureMatrix, among: FeatureMatrix | None = None) -> Matches:
+        index = self._cells if among is None else CellIndex(self._cells_of(among), self._seed)
+        return index.match(self._cells_of(side))
 
-    def _beats_shuffling(self, found: Matches, chance: _Chance, match: Callable[[FeatureMatrix], Matches]) -> bool:
-        """Whether rows also match more often than those of shuffled columns, which know nobody.
+    def _match_points(self, side: FeatureMatrix, among: FeatureMatrix | None = None) -> Matches:
+        return self._ratios(side, among)[1]
 
-        Real rows may avoid each other by design, as a factorial experiment's do, and then they understate chance.
+    def _outlasts_controls(
+        self, excess: Excess, synthetic: FeatureMatrix, found: Matches, chance: _Chance, match: Callable[..., Matches]
+    ) -> bool:
+        """Whether the matches are beyond those of shuffled columns, and those with rows that the generator never saw.
+
+        Real rows may avoid each other by design, as a team's shirt numbers do, and then they understate chance.
         """
         rng, real = np.random.default_rng(self._seed), self._real
-        shuffles = (
-            replace(real, values=rng.permuted(real.values, axis=0), encoded=rng.permuted(real.encoded, axis=0))
+        first, second = (
+            match(replace(real, values=rng.permuted(real.values, axis=0), encoded=rng.permuted(real.encoded, axis=0)))
             for _ in range(2)
         )
-        first, second = map(match, shuffles)
-        return self._excess(found, _Chance(first, second, chance.levels)) is not None
+        if self._excess(found, _Chance(first, second, chance.levels)) is None:
+            return False
+        if self._holdout is None or len(self._holdout) < MIN_ROWS:
+            return True
+        unseen = match(synthetic, self._holdout)
+        if excess.is_distinctive:
+            unseen = unseen.among(CellIndex(self._cells_of(self._holdout), self._seed).distinctive_rows(len(real)))
+        count = np.count_nonzero(unseen.distances <= excess.level)
+        # The chance of a match among as many rows as the real data has, one standard error up.
+        share = min((count + np.sqrt(count)) / len(unseen.distances), 1)
+        expected = 1 - (1 - share) ** (len(real) / len(self._holdout))
+        is_whole_copy = len(excess.rows) > _NEARLY_ALL * len(found.distances) and share < 1 / 2
+        return is_whole_copy or len(excess.rows) > matches.MATCH_EXCESS * expected * len(found.distances)
 
     def _excess(self, found: Matches, chance: _Chance, *, few_suffice: bool = True) -> Excess | None:
         """Many matches with any real rows, or a few with distinctive ones."""
@@ -130,7 +150,8 @@ class RowCheck:
             return excess
         found, real, holdout = (side.among(self._is_distinctive) for side in (found, chance.real, chance.holdout))
         excess = matches.excess_matches(found, real.distances, holdout.distances, chance.levels)
-        return excess if excess and (few_suffice or len(excess.rows) > _SHARED_ROWS * total) else None
+        is_enough = excess and (few_suffice or len(excess.rows) > _SHARED_ROWS * total)
+        return excess._replace(is_distinctive=True) if excess and is_enough else None
 
     def _describe_chance(self, by_cells: Matches) -> str:
         if not self._is_distinctive.any():
@@ -142,7 +163,7 @@ class RowCheck:
         )
 
     def _describe(self, synthetic: FeatureMatrix, copies: _Copies) -> str:
-        rows, chance = copies.excess
+        rows, chance = copies.excess.rows, copies.excess.chance
         equal = _equal_cells(synthetic.encoded[rows], self._real.encoded[copies.real_rows])
         exact = equal.all(axis=1).mean()
         how = "exact copies" if exact > 0.9 else "near copies" if exact < 0.1 else "exact or near copies"

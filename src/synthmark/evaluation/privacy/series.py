@@ -1,5 +1,7 @@
 """Whether a synthetic series is the real one over again: window by window, or in its changes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -8,8 +10,9 @@ from synthmark.evaluation.findings import listed
 from synthmark.evaluation.privacy.verdict import Check
 from synthmark.evaluation.scoring import Score, Scorer
 from synthmark.kernels.checks import Floats
+from synthmark.metrics.copies import find_copies
 from synthmark.metrics.replay import STRETCHES, StretchIndex, find_replay
-from synthmark.schema.splits import by_piece
+from synthmark.schema.splits import by_piece, piece_of_row
 
 # Windows are copies if, of those that chance does not explain, this share match. Few overlapping windows are
 # independent, so the share must also be three standard errors.
@@ -40,11 +43,28 @@ class SeriesCheck:
         chance = float(np.nan_to_num(share.reference))
         error = np.sqrt(2 * max(chance, 0.01) * (1 - chance) / independent)
         found = f"{share.value:.0%} of its windows are exact or near copies of real ones (real data: {chance:.0%})"
-        if share.value <= chance + max(COPIED_WINDOWS * (1 - chance), _STANDARD_ERRORS * error):
+        bar = chance + max(COPIED_WINDOWS * (1 - chance), _STANDARD_ERRORS * error)
+        if share.value <= bar:
             return Check(name, "passed", f"{found}.")
+        if self._featurizer.is_long_series and self._featurizer.unbounded and self._share_of_shapes(synthetic) <= bar:
+            return Check(name, "passed", f"{found}, but only by their level, which follows the trend.")
         columns = listed(repr(feature.name) for feature in self._featurizer.features)
         extent = "largely" if share.value > 0.5 else "partly"
         return Check(name, "failed", f"It is {extent} a copy: {found}, in {columns}.")
+
+    def _share_of_shapes(self, synthetic: FeatureMatrix) -> float:
+        """The share of windows that are copies in their steps.
+
+        On a steep trend, which may be kept, every window is nearest to the real one at the same date.
+        """
+        featurizer, trending = self._featurizer, sorted(self._featurizer.unbounded)
+        sides = []
+        for side in map(featurizer.own_values, (self._real, synthetic)):
+            values = side.values.copy()
+            values[:, trending] = pd.DataFrame(values[:, trending]).groupby(piece_of_row(side.lengths)).diff().fillna(0)
+            sides.append(replace(side, values=values))
+        windows = featurizer.items(sides[1], STRETCHES)[:]
+        return float(find_copies(featurizer.items(sides[0]), windows, featurizer.window).near.mean())
 
     def _outlasts_calendar(self, synthetic: FeatureMatrix, j: int) -> bool:
         """Whether a replay is still there without the calendar's means, which may be kept.

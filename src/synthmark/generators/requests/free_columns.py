@@ -139,7 +139,12 @@ class FreeColumns:
         align_groups(schema.groups, values, schema.modelled_positions)
         of_rows = [rule for rule in self.rules if not (rule.exceptions and constant.issuperset(rule.names))]
         computed = {name: rule for name, rule in self.computed.items() if name not in constant}
-        values = values[Keeper(of_rows, rows, rng, fixed | constant, computed).mend()]
+        is_sound = Keeper(of_rows, rows, rng, fixed | constant, computed).mend()
+        for name in constant & set(self.computed):  # a group whose own value is out of range goes whole
+            is_sound &= ~(
+                (rows.encoded[name] < rows.columns[name].low) | (rows.encoded[name] > rows.columns[name].high)
+            )
+        values = values[is_sound]
         return values[~repeated_rows(schema.unique, schema.groups, values, schema.modelled)]
 
     def _moved_onto(

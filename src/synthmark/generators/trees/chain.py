@@ -18,6 +18,7 @@ from synthmark.generators.trees.link import ChainRows, Link
 from synthmark.generators.trees.regression import Parents, Prediction, Regression
 from synthmark.generators.trees.staircase import Location
 from synthmark.generators.trees.ties import Ties
+from synthmark.generators.trees.weekdays import onto_weekdays, weekday_shares
 from synthmark.kernels.checks import Floats
 from synthmark.kernels.sampling import systematic_counts
 from synthmark.runtime.deadline import Deadline
@@ -96,6 +97,7 @@ class Chain:
                     link.parents = sorted(strongest[: _HURRIED_PARENTS if is_hurried(share) else MAX_PARENTS].tolist())
                     sources = [order.index(j) for j in ties.get(column, [])[:_MOST_TIES]]
                     chain._fit_link(link, rows, sources, discrete, boosting, share)
+                    link.weekdays = weekday_shares(x, link.marginal) if fields[column].is_day else None
                 chain.links.append(link)
                 progress.advance()
         return chain
@@ -205,7 +207,8 @@ class Chain:
                 stratified = (np.arange(len(ranked)) + rng.random(len(ranked))) / max(len(ranked), 1)
                 quantiles[ranked] = link.marginal.missing + (1 - link.marginal.missing) * stratified
             x = link.marginal.present_at(quantiles)
-        return link.rounded(x)
+        x = link.rounded(x)
+        return x if link.weekdays is None else onto_weekdays(x, link.weekdays, link.marginal, rng)
 
     def draw_given(
         self, n: int, bounds: Mapping[int, tuple[float, float]], most: int, rng: np.random.Generator

@@ -36,6 +36,7 @@ class Link:
     model: Conditional | None = None
     lookup: FunctionalDependency | None = None
     ties: Ties | None = None  # with them, `regression` and `model` are of the other rows
+    weekdays: Floats | None = None  # their shares, for a column of sparse dates
 
     def feature(self, x: Floats) -> Floats:
         if not self.unordered:
@@ -53,7 +54,7 @@ class Link:
         return x if self.decimals is None else np.round(x, self.decimals)
 
     def to_state(self) -> dict[str, Any]:
-        return stored(self, "column unordered decimals edges parents prediction_edges residual") | {
+        return stored(self, "column unordered decimals edges parents prediction_edges residual weekdays") | {
             "marginal": self.marginal.to_state(),
             "regression": self.regression and self.regression.to_state(),
             "model": self.model and self.model.to_state(),

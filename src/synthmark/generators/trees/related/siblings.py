@@ -83,6 +83,7 @@ class ChildChain:
         values, fields = Block.joined(known, targets)
         values = np.asfortranarray(values)
         values[:, [width + j for j in followers]] = (targets.values[:, followers] - known.values[:, leaders]).round(9)
+        fields = [own._replace(is_day=False) if j - width in followers else own for j, own in enumerate(fields)]
         return cls(Chain.fit(values, fields, *training, known=width, lookups=lookups), followers, leaders)
 
     def draw(self, known: Floats, rng: np.random.Generator) -> Floats:
