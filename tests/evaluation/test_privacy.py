@@ -287,3 +287,29 @@ def test_rows_that_are_empty_on_the_same_dates_are_no_copies():
         return pd.DataFrame(readings, columns=list("abcd")).assign(when=when, month=when.month, day=when.day)
 
     assert sm.evaluate(sites(0), sites(1)).privacy_checks["status"]["copied rows"] == "passed"
+
+
+def test_a_factorial_design_is_no_copy_of_itself_but_its_results_are(rng):
+    design = pd.MultiIndex.from_product([list("abcd"), list("uvwxyz"), range(5), range(6)], names=list("pqrs"))
+    design = design.to_frame(index=False).sample(frac=1, random_state=0)
+    runs = [design.assign(y=(3 * design["r"] + rng.normal(size=720)).round(2)) for _ in range(2)]
+    real, holdout, again = runs[0][:432], runs[0][432:], runs[1].sample(432, random_state=1)
+    assert sm.evaluate(real, again, holdout).privacy_checks.status["copied rows"] == "passed"
+    assert sm.evaluate(real, real, holdout).privacy_checks.status["copied rows"] == "failed"
+
+
+def test_fresh_rows_of_a_narrow_table_with_many_repeats_are_no_copies(rng):
+    frame = pd.DataFrame({"sex": rng.choice(["f", "m"], 12_000), "wave": rng.integers(7, size=12_000)})
+    frame["pay"] = (rng.lognormal(5, 0.5, 12_000).round() * (1 + frame["wave"] / 70.3)).round(4)
+    result = sm.evaluate(frame[:4000], frame[4000:8000], frame[8000:])
+    assert result.privacy == "passed"
+    assert sm.evaluate(frame[:4000], frame[4000:8000]).privacy == "not assessed"
+
+
+def test_what_the_calendar_and_a_site_settle_is_no_copy(rng):
+    def log():
+        dates = pd.DatetimeIndex(np.tile(pd.date_range("2024", periods=400), 2))
+        frame = pd.DataFrame({"date": dates, "site": np.repeat(["n", "s"], 400), "month": dates.month_name()})
+        return frame.assign(day=dates.day, height=np.repeat([12.5, 80.25], 400), cases=rng.poisson(30, 800))
+
+    assert sm.evaluate(log(), log()).privacy == "not assessed"

@@ -128,3 +128,34 @@ def test_evaluate_names_a_broken_rule_and_passes_fresh_rows(orders):
     assert "invalid" not in [finding.code for finding in sm.evaluate(real, fresh).findings]
     wrong = fresh.assign(amount=fresh.amount + (np.arange(len(fresh)) % 20 == 0))
     assert "amount == units * price" in sm.evaluate(real, wrong).verdict
+
+
+@pytest.mark.parametrize("method", ["trees", "copula"])
+def test_values_that_never_come_together_do_not_in_the_output(method, rng):
+    species = rng.integers(3, size=900)
+    island = np.where(species == 0, rng.integers(4, size=900), 2 * (species - 1) + rng.integers(2, size=900))
+    real = pd.DataFrame({"species": np.array(list("abc"))[species], "island": np.array(list("wxyz"))[island]})
+    real["mass"] = rng.normal(4000, 400, 900).round()
+    texts = [str(rule) for rule in sm.inspect(real).rules]
+    assert sorted(map(str, sm.inspect(real, rules=texts).rules)) == sorted(texts)
+    fake = sm.generator(method, random_state=0).fit(real).sample(5000)
+    assert set(fake["species"] + fake["island"]) == set(real["species"] + real["island"])
+
+    fake.loc[:99, ["species", "island"]] = ["b", "z"]
+    assert any("'island' and 'species' break" in finding.text for finding in sm.evaluate(real, fake).findings)
+
+
+@pytest.mark.parametrize("digits", [15, 17])
+def test_a_formula_that_lost_digits_gives_the_real_values_for_the_real_inputs(digits, rng):
+    income = rng.choice(500.0 * np.arange(1, 30, 2), 600)
+    logs = [float(f"{float(x):.{digits}g}") for x in np.log(income).astype(np.float32)]
+    real = pd.DataFrame({"income": income, "log_income": logs, "age": rng.integers(18, 80, 600)})
+    assert any(str(rule).startswith("log_income == log(income)") for rule in sm.inspect(real).rules)
+    assert set(sm.generator("trees", random_state=0).fit(real).sample()["log_income"]) <= set(logs)
+
+
+def test_a_groups_computed_column_stays_in_range(rng):
+    size = rng.integers(20, 600, 300)
+    own = pd.DataFrame({"student": np.arange(300), "size": size, "place": np.ceil(size * rng.beta(1.2, 1, 300))})
+    real = own.assign(percent=100 * own["place"] / size).loc[own.index.repeat(2)].assign(mark=rng.normal(size=600))
+    assert sm.generator("trees", random_state=0).fit(real).sample()["percent"].max() <= 100

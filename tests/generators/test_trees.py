@@ -267,3 +267,23 @@ def test_a_small_table_does_not_tell_who_was_in_it():
         distances = (labels[:, None] != fake).sum(axis=2).min(axis=1)
         aucs.append(mannwhitneyu(distances[300:], distances[:300]).statistic / 300**2)
     assert np.mean(aucs) < 0.55
+
+
+def test_sparse_dates_keep_their_weekdays(rng):
+    days = pd.date_range("2015", "2024")
+    weights = np.array([5, 3, 3, 3, 3, 1, 0.5])[days.day_of_week]
+    real = pd.DataFrame({"admitted": rng.choice(days, 1500, p=weights / weights.sum()), "age": rng.normal(60, 9, 1500)})
+    fake = sm.generator("trees", random_state=0).fit(real).sample()
+    shares = [side["admitted"].dt.day_of_week.value_counts(normalize=True).sort_index() for side in (real, fake)]
+    np.testing.assert_allclose(shares[1], shares[0], atol=0.015)
+    assert fake["admitted"].between(days[0], days[-1]).all()
+
+
+def test_many_small_categories_tell_nothing_of_their_own_rows(rng):
+    """The number has nothing to do with the label, so whatever links them in the output is the real rows' noise."""
+    links = []
+    for _ in range(4):
+        real = pd.DataFrame({"team": np.repeat([f"t{i}" for i in range(40)], 10), "x": rng.normal(size=400)})
+        fake = sm.generator("trees", random_state=0).fit(real, kind="table", roles={"team": "category"}).sample(8000)
+        links.append(real.groupby("team")["x"].mean().corr(fake.groupby("team")["x"].mean()))
+    assert np.mean(links) < 0.25

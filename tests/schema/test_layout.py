@@ -72,3 +72,33 @@ def test_a_weekday_is_no_entity():
     riders = np.where(dates.day_of_week < 5, 20, 5) + np.random.default_rng(0).normal(size=700)
     schema = sm.inspect(pd.DataFrame({"date": dates, "riders": riders, "weekday": dates.day_name()}))
     assert (schema.entity, [str(rule) for rule in schema.rules]) == ([], ["weekday(date) -> weekday"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sort_by_several_columns_makes_no_series(seed):
+    rng = np.random.default_rng(seed)
+    answers = pd.DataFrame(rng.random((1000, 5)) < rng.uniform(0.3, 0.8, 5)).astype(int)
+    assert layout(answers.sort_values([0, 1, 2, 3, 4])) == ("table", None, [])
+    net = rng.normal(5500, 900, 4000).round()
+    race = pd.DataFrame({"sex": rng.choice(["F", "M"], 4000), "age": rng.integers(18, 60, 4000), "net": net})
+    race["time"] = net + rng.exponential(150, 4000).round()
+    assert layout(race.sort_values(["sex", "age", "net"])) == ("table", None, [])
+
+
+def test_rows_that_repeat_their_groups_values_are_a_table(rng):
+    school = np.sort(rng.integers(150, size=3000))
+    pupils = pd.DataFrame(rng.normal(size=(150, 3)).round(2)[school], columns=["fee", "wage", "distance"])
+    assert layout(pupils.assign(score=rng.normal(size=3000))) == ("table", None, [])
+
+
+def test_a_log_of_switches_is_a_series(rng):
+    switches = pd.DataFrame((rng.random((3000, 3)) < 0.03).cumsum(axis=0) % 2)
+    assert layout(switches) == ("series", None, [])
+
+
+def test_a_year_beside_its_months_is_a_clock_even_for_noise(rng):
+    months = pd.DataFrame({"year": np.repeat(np.arange(1990, 2020), 12), "month": np.tile(np.arange(1, 13), 30)})
+    real = months.assign(growth=rng.normal(size=360), summer=months["month"].between(6, 8).astype(int))
+    assert layout(real) == ("series", "year", [])
+    fake = sm.generator("trees", random_state=0).fit(real).sample()
+    assert (fake["summer"] == fake["month"].between(6, 8)).all()

@@ -72,15 +72,17 @@ class CellIndex:
         groups = pd.factorize(self._hash(self._codes, self._keys[0]))[0]
         self._equal_rows = np.bincount(groups)[groups]
 
-    def distinctive_rows(self, draws: int | None = None) -> np.ndarray:
+    def distinctive_rows(self, draws: int | None = None, *, less_a_twin: bool = False) -> np.ndarray:
         """Marks the real rows that would hardly come up by chance, in so many draws or as many as there are rows.
 
         One cell alone never makes a row distinctive. Nor do gaps, which come together and tell nothing.
+        A real row that matches another has made that one's values commoner, which `less_a_twin` undoes.
         """
         count = len(self._codes)
         log_expected = np.full(count, np.log(draws or count))
         for codes, values in zip(self._codes.T, self._values, strict=True):
-            log_expected += np.where(values.isna(), 0, np.log(np.bincount(codes) / count))[codes]
+            holders = np.maximum(np.bincount(codes) - less_a_twin, 1)
+            log_expected += np.where(values.isna(), 0, np.log(holders / count))[codes]
         return log_expected < np.log(DISTINCTIVE)
 
     def match(self, rows: Floats) -> Matches:

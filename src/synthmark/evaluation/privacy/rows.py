@@ -58,6 +58,7 @@ class RowCheck:
             return
         self._cells = CellIndex(self._cells_of(self._real), scorer.seed)
         self._is_distinctive = self._cells.distinctive_rows()
+        self._is_distinctive_twin = self._cells.distinctive_rows(less_a_twin=True)
         own, held = self._cells.match_each_other(), _NO_MATCHES
         if scorer.holdout is not None:
             held = self._match_cells(scorer.holdout)
@@ -148,7 +149,8 @@ class RowCheck:
         matched = len(np.unique(found.real_rows[excess.rows])) if excess else 0
         if excess and matched / min(total, len(self._real)) > excess.chance + MANY_ROWS:
             return excess
-        found, real, holdout = (side.among(self._is_distinctive) for side in (found, chance.real, chance.holdout))
+        found, holdout = (side.among(self._is_distinctive) for side in (found, chance.holdout))
+        real = chance.real.among(self._is_distinctive_twin)
         excess = matches.excess_matches(found, real.distances, holdout.distances, chance.levels)
         is_enough = excess and (few_suffice or len(excess.rows) > _SHARED_ROWS * total)
         return excess._replace(is_distinctive=True) if excess and is_enough else None

@@ -14,20 +14,23 @@ MOST_DRIVERS = 10
 _WEEKLY = 4.0  # the t statistic of weekends against the days beside them
 
 
-def driving_order(values: Sequence[Floats], columns: list[Column], timeline: Timeline) -> list[int]:
+def driving_order(
+    values: Sequence[Floats], columns: list[Column], timeline: Timeline, is_gappy: Sequence[bool]
+) -> list[int]:
     """Causes before effects, as far as the data tells.
 
     Labels and flags come first, since they are mostly states that numbers follow. The weather does not know what day
     of the week it is, so numbers that do come last. Otherwise the smoother goes first: an effect is its cause plus
-    noise. Columns with no name mark gaps, and may follow anything.
+    noise. A gappy column is smooth only where it was filled, so it follows the others. Columns with no name mark gaps,
+    and may follow anything.
     """
     rows = probe_of(np.arange(1, len(timeline)))
 
     def rank(j: int) -> tuple[int, float]:
         if columns[j].role == "category" or (columns[j].decimals == 0 and columns[j].high - columns[j].low == 1):
-            return (3 if columns[j].name is None else 0), float(np.count_nonzero(np.diff(values[j])))
+            return (4 if columns[j].name is None else 0), float(np.count_nonzero(np.diff(values[j])))
         now, before = standardised(np.column_stack([values[j][rows], values[j][rows - 1]]))[0].T
-        return 1 + _is_weekly(values[j], timeline), -float(now @ before)
+        return 3 if is_gappy[j] else 1 + _is_weekly(values[j], timeline), -float(now @ before)
 
     return sorted(range(len(columns)), key=rank)
 

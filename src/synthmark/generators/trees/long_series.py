@@ -29,7 +29,7 @@ _FEWEST_DAYS = 20  # for a column that holds all day to be modelled day by day
 _WANDERING = 0.1  # the variance of steps over that of values; for noise it is 2
 _TOGETHER = 0.8  # the correlation of two columns' volatilities
 _CALMEST = 0.1  # of the mean step; steps are divided by their local size, which must not vanish
-_MOSTLY_SEEN = 0.99  # a column with so few gaps cannot tell much of the pattern
+_MOSTLY_SEEN = 0.9  # with more gaps than this leaves, a column is largely the lines that fill them
 _MEMORY = 24  # steps in a driver's longer moving average, where the series has no days
 
 
@@ -74,11 +74,12 @@ class LongModel:
     ) -> "LongModel":
         """`values` holds each column with its gaps filled, and `is_seen` marks what was not filled."""
         model, scaled, local_means = cls(columns), dict[int, Floats](), list[Floats]()
-        order = driving_order(values, columns, timeline)
+        is_gappy = [seen.mean() < _MOSTLY_SEEN for seen in is_seen]
+        order = driving_order(values, columns, timeline, is_gappy)
         drivers = choose_drivers(values, order)
         # A filled gap is a straight line, from which the pattern of gaps would learn a cause that no draw has.
         for j in (j for j in order if columns[j].name is None):
-            drivers[j] = [other for other in drivers[j] if is_seen[other].mean() >= _MOSTLY_SEEN]
+            drivers[j] = [other for other in drivers[j] if not is_gappy[other]]
         with Progress("Fitting trees", len(order)) as progress:
             for done, j in enumerate(order):
                 share = deadline.share(len(order) - done)
