@@ -12,7 +12,8 @@ TREE = np.dtype([("features", "<i4", 3), ("sets", "u1", (3, 32)), ("values", "<f
 cdef double RIDGE = 1.0
 # By chance alone, the best grouping of k categories gains about 0.6 k, give or take the root of k. A grouping must
 # gain so many of those roots more: one that is chance tells of the few rows in each category.
-cdef double GROUPING_MARGIN = 1.5
+cdef double GROUPING_MARGIN = 1.0
+cdef double HALF_A_GROUP = 0.1  # a category with this hessian counts half towards k; one undecided row has 0.25
 cdef double LONGEST_STEP = 3.0
 
 ctypedef struct Sums:
@@ -71,7 +72,7 @@ cdef class Booster:
                     i = used
                     if self.unordered[f]:  # categories are ranked by their effect
                         key = bins[b].gradient / (bins[b].hessian + RIDGE)
-                        groups += bins[b].hessian / (bins[b].hessian + RIDGE)
+                        groups += bins[b].hessian / (bins[b].hessian + HALF_A_GROUP)
                         while i and keys[i - 1] > key:
                             keys[i], ranked[i] = keys[i - 1], ranked[i - 1]
                             i -= 1
