@@ -47,6 +47,11 @@ def test_measures_that_never_repeat_are_no_keys(rng):
     assert identifiers(frame) == []
 
 
+def test_a_count_with_only_a_clock_beside_it_is_the_reading():
+    frame = pd.DataFrame({"t": pd.date_range("2024", periods=200), "q": np.arange(200)})
+    assert identifiers(frame) == identifiers(frame[["q"]]) == []
+
+
 @pytest.mark.parametrize("spacing", [1, 37])
 def test_the_number_of_a_block_of_rows_is_a_key_and_names_the_subject(spacing, rng):
     real = tasters(rng, 100 + rng.integers(1, spacing + 1, 80).cumsum())

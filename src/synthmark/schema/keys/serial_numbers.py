@@ -23,7 +23,8 @@ def numbers_rows(column: ColumnCounts) -> bool:
     ones, twos = np.count_nonzero(gaps == 1), np.count_nonzero(gaps == 2)
     if len(column.distinct) < column.rows or ones < max(_FEWEST_NEIGHBOURS, _MORE_THAN_GAPS_OF_TWO * twos):
         return False
-    if _are_years(column):
+    is_alone = all(other is column or other.role in ("time", "drop") for other in column.table)
+    if is_alone or _are_years(column):  # with only a clock beside it, it is the reading
         return False
     if (column.distinct[1:] > column.distinct[:-1]).all():  # whatever the rows were sorted by, they were then numbered
         return True
