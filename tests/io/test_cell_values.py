@@ -123,6 +123,7 @@ def test_values(cells, expected, tmp_path):
         ([f"2024-W{i:02}" for i in range(1, 30)], "unknown format"),
         ([f"Sun Sep {i} 12:27:02 CET 2022" for i in range(1, 30)], "unknown format"),
         ([f"12:{i:02}:00+00" for i in range(30)], "unknown format"),
+        ([*(f"{i // 60}:{i % 60:02}" for i in range(101)), "9.12"], "'9.12' is not one"),
         ([f"{text}*" for text in MANY], "holds numbers, but also"),
         ([*MANY, "Total:"], "is a total"),
         ([*MANY, "442.5"], "last row is a total of column 'v'"),

@@ -102,3 +102,8 @@ def test_a_year_beside_its_months_is_a_clock_even_for_noise(rng):
     assert layout(real) == ("series", "year", [])
     fake = sm.generator("trees", random_state=0).fit(real).sample()
     assert (fake["summer"] == fake["month"].between(6, 8)).all()
+
+
+def test_two_waves_of_a_survey_are_no_clock(rng):
+    frame = pd.DataFrame(sm.kernels.simulate_arima(300, ar=[0.9], paths=3, random_state=0).T)
+    assert sm.inspect(frame.assign(year=np.repeat([1978, 1981], 150))).time is None

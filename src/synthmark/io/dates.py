@@ -7,6 +7,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from synthmark.io.durations import first_odd_duration
+
 MANY_VALUES = 20  # a column with no more than this may well hold labels, whatever they look like
 _ROWS_PER_LABEL = 5  # more values are labels too if each repeats so often, up to the next limit
 _MAX_LABELS = 366  # the days of a year
@@ -40,6 +42,7 @@ _ZONE = re.compile(
 )
 _OPEN_END = r"^9999\D|^\w+\W\w+\W+9999\b"  # 9999-12-31 stands for "no end yet"
 _FAR_YEAR = r"\b(0\d|1[0-6]|2[2-9]|[3-9]\d)\d\d\b"
+_YEARS = (1678, 2261)  # that timestamps in nanoseconds cover
 _YEARS_AHEAD = 10  # how far into the future a two-digit year may reach
 _UNAMBIGUOUS = [
     *(f"%Y{s}%m{s}%d" for s in "-/."),
@@ -141,6 +144,8 @@ def refuse_unread_times(texts: pd.Series) -> None:
     """Times in a format that we cannot read must not pass for labels or identifiers."""
     probe = _probe(texts)
     if probe and all(map(_is_a_time, probe)) and not are_labels(texts.nunique(), texts.count()):
+        if (odd := first_odd_duration(texts)) is not None:
+            raise ValueError(f"column {texts.name!r} holds times, but {odd!r} is not one like the others")
         raise ValueError(
             f"column {texts.name!r} holds times in an unknown format, such as {probe[0]!r}; write "
             "them as 2024-12-31 23:59+01:00, and durations as 0:45:12"
@@ -211,6 +216,7 @@ def _parse(texts: pd.Series, patterns: list[str]) -> tuple[pd.Series, str]:
             part = part.dt.tz_localize("UTC") if zoned else part
         else:
             part = pd.to_datetime(left, format=time_format, errors="coerce", utc=zoned).dropna()
+            part = part[part.dt.year.between(*_YEARS) | (part.dt.year == 9999)]  # pandas 3 reads further
         left = left.drop(left.index[:1].union(part.index))
         if not part.empty and (not parts or part.dt.tz == parts[0].dt.tz):
             parts.append(part)
@@ -274,11 +280,25 @@ def digits_as_dates(numbers: pd.Series) -> pd.Series:
     """
     if numbers.dtype.kind != "i" or numbers.count() < _FEWEST_DIGIT_DATES:
         return numbers
-    digits = len(str(numbers.min()))
-    first, last = (end // 10 ** max(digits - 6, 0) for end in (numbers.min(), numbers.max()))
-    is_one_month = first == last and digits == 8
-    if digits not in (8, 10, 12, 14) or not _FIRST_MONTH <= first <= last <= _LAST_MONTH or is_one_month:
+    dates = parse_digit_dates(numbers)
+    if dates is None or dates[1] == "%Y%m":  # too many codes have six digits
         return numbers
+    is_one_month = dates[1] == "%Y%m%d" and numbers.min() // 100 == numbers.max() // 100
+    return numbers if is_one_month else dates[0]
+
+
+def parse_digit_dates(numbers: pd.Series) -> tuple[pd.Series, str] | None:
+    """Numbers from 202412 to 20241231235959 as timestamps, and their format. None unless each spells a date."""
     codes, distinct = pd.factorize(numbers)
-    stamps = pd.to_datetime(distinct.astype(str), format="%Y%m%d%H%M%S"[: digits - 2], errors="coerce")
-    return numbers if stamps.hasnans else pd.Series(stamps.array.take(codes, allow_fill=True))
+    if numbers.dtype.kind not in "iuf" or not len(distinct) or not _FIRST_MONTH <= distinct.min() < 10**14:
+        return None
+    digits = len(str(int(distinct.min())))
+    if digits % 2 or distinct.max() // 10 ** (digits - 6) > _LAST_MONTH or (distinct % 1 != 0).any():
+        return None
+    if distinct.min() // 10 ** (digits - 6) < _FIRST_MONTH:
+        return None
+    time_format = "%Y%m%d%H%M%S"[: digits - 2]
+    stamps = pd.to_datetime(distinct.astype(np.int64).astype(str), format=time_format, errors="coerce")
+    if stamps.hasnans:
+        return None
+    return pd.Series(stamps.array.take(codes, allow_fill=True), numbers.index, name=numbers.name), time_format

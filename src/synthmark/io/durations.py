@@ -51,6 +51,12 @@ def parse_durations(texts: pd.Series) -> tuple[pd.Series, str] | None:
     return pd.Series(durations.array.take(codes, allow_fill=True), texts.index, name=texts.name), time_format
 
 
+def first_odd_duration(texts: pd.Series) -> str | None:
+    """Where the column begins with a duration or a time of day, the first value that is neither."""
+    distinct = texts.dropna().unique()
+    return next((text for text in distinct if not _ANY.fullmatch(text)), None) if _ANY.fullmatch(distinct[0]) else None
+
+
 def format_durations(durations: pd.Series, time_format: str) -> pd.Series:
     """As text, in a format that `parse_durations` gave."""
     if not time_format:

@@ -15,6 +15,7 @@ from synthmark.schema.spacing import Spacing
 from synthmark.schema.splits import MANY_ENTITIES, by_piece
 
 _MONTH, _SHORTEST_MONTH = 30.436875 * DAY, 28 * DAY
+_LAST_DIGITS = 1e-9  # of a step; about what float64 loses in the difference of two large times
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Clock:
             spacing = _fit_spacing(column, [stamps for stamps, _ in distinct], usual, is_local=calendar == "day")
         return cls(
             starts=np.array([run[0] for run in runs]),
-            steps=np.array([_typical(gap) if len(gap) else usual for gap in gaps]),
+            steps=np.array([_step(gap) if len(gap) else usual for gap in gaps]),
             first_rows=np.array([max(repeat - counts[0], 0) for _, counts in distinct]),
             rows_per_stamp=repeat,
             calendar=calendar,
@@ -146,6 +147,13 @@ def unwound(column: Column, stamps: Floats) -> Floats:
 
 def _typical(gaps: Floats) -> float:
     return float(np.quantile(gaps, 0.5, method="lower"))
+
+
+def _step(gaps: Floats) -> float:
+    """The typical gap. One such as 1/12 of a year comes with errors in its last digits, which would add up."""
+    typical = _typical(gaps)
+    parts = round(1 / typical)
+    return 1 / parts if abs(parts * typical - 1) < _LAST_DIGITS else typical
 
 
 def _calendar(column: Column, stamps: Floats, step: float) -> str | None:

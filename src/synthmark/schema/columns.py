@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from synthmark.io.dates import MANY_VALUES, format_dates, open_ends, parse_dates, refuse_unread_times
+from synthmark.io.dates import MANY_VALUES, format_dates, open_ends, parse_dates, parse_digit_dates, refuse_unread_times
 from synthmark.io.dtypes import Cast, dtype_name, from_plain, minus, to_plain, whole_numbers, zone_name
 from synthmark.io.durations import format_durations, parse_durations
 from synthmark.io.limits import EXACT_INTEGERS, MAX_CATEGORIES
@@ -41,7 +41,7 @@ class Column:
     origin: int = 0  # nanoseconds for a time; where stand-ins are numbers, the first one
     tick: int = 1  # a time's resolution, in nanoseconds
     zone: str | None = None
-    format: str | None = None  # of a time that is held as text
+    format: str | None = None  # of a time that is held as text, or as a number such as 20241231
     cast: Cast | None = None  # from `dtype` to the column's own, where that is a rarer one
     base: int = 0  # a round number that is taken off integers too large for float64
     open_end: str | None = None  # such as 9999-12-31, which is encoded as missing
@@ -191,6 +191,8 @@ class Column:
             dayfirst = self.format.find("%d") < self.format.find("%m") if self.format else None
             middle = pd.Timestamp(self.origin + round(self.high * 1e9 / 2))
             parsed = parse_dates(values, dayfirst, first_year=middle.year - 50)
+        elif values.dtype.kind in "iuf" and values.count() and not (parsed := parse_digit_dates(values)):
+            raise ValueError(f"column {self.name!r} holds numbers that spell no date")
         if parsed:
             return parsed[0]
         return pd.to_timedelta(values) if self.is_duration else pd.to_datetime(values, utc=self.zone is not None)
@@ -269,16 +271,21 @@ def _without_open_ends(values: pd.Series) -> tuple[pd.Series, str | None]:
 
 
 def _find_times(column: Column, present: pd.Series, content: str, role: Role | None) -> pd.Series | None:
-    """The values as timestamps or durations, if they are. Notes the format of those that are text."""
+    """The values as timestamps or durations, if they are. Notes the format of those that are text.
+
+    Numbers such as 20241231 count only with the role "time".
+    """
     if present.dtype.kind in "mM":
         return present
     if content == "datetime":
         return pd.to_datetime(present)
-    if content != "string":
+    if content != "string" and role != "time":
         return None
-    if dates := parse_dates(present):
+    if dates := parse_dates(present) if content == "string" else parse_digit_dates(present):
         times, column.format = dates
         return times
+    if content != "string":
+        return None
     durations = parse_durations(present)
     if durations is None:
         refuse_unread_times(present)

@@ -13,12 +13,14 @@ _ONE_WAY = 0.7  # net change over the sum of all steps' sizes; it is 1 for a cou
 _FEWEST_MOVES = 50  # in each run; fewer make a curve or a few levels, not a count
 
 
-def is_counter(x: Floats, lengths: np.ndarray) -> bool:
-    """Whether runs move nearly always one way, by steps that differ."""
-    steps = np.diff(x)[same_piece(lengths)]
-    steps = steps[np.abs(steps) > 0]
-    if len(steps) < _FEWEST_MOVES * len(lengths) or np.allclose(steps, steps[0], atol=0):
+def is_counter(x: Floats, lengths: np.ndarray, may_count_rows: bool = False) -> bool:
+    """Whether runs move nearly always one way: by steps that differ, or if they may, by the same step in every row."""
+    every_step = np.diff(x)[same_piece(lengths)]
+    steps = every_step[np.abs(every_step) > 0]
+    if len(steps) < _FEWEST_MOVES * len(lengths):
         return False
+    if np.allclose(steps, steps[0], atol=0):
+        return may_count_rows and len(steps) == len(every_step)
     # A falling curve is no counter unless it stands alone, like the fuel that is left.
     net = steps.sum() if len(lengths) > 1 else abs(steps.sum())
     return bool(net >= _ONE_WAY * np.abs(steps).sum())

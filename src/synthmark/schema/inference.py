@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
+from synthmark.io.dates import parse_digit_dates
 from synthmark.io.files import FilePath
 from synthmark.kernels import checks
 from synthmark.kernels.checks import Floats
@@ -20,6 +21,7 @@ from synthmark.schema.disclosure import shared_values as disclosure
 from synthmark.schema.keys.column_counts import ColumnCounts
 from synthmark.schema.keys.groups import find_structure
 from synthmark.schema.keys.identifiers import MANY, find_identifiers, is_free_text
+from synthmark.schema.keys.series_keys import SeriesKeys
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, Names, entity_codes, find_column, find_columns
 from synthmark.schema.layout_detection import detect
@@ -28,6 +30,7 @@ from synthmark.schema.schema import INDEX, Dataset, Schema, as_frame
 from synthmark.schema.splits import MANY_ENTITIES
 
 _MINUTE = 60 * 10**9  # in nanoseconds
+_FIRST_ROWS = 1000  # which rule out most numbers as dates
 _USUAL_ROUNDS = 0.9  # of the timestamps have the same count; a clock change or a late message upsets a few
 
 
@@ -92,7 +95,12 @@ def _decide(frame: pd.DataFrame, asked: Declaration) -> Schema:
     identifiers |= {c.name for c in columns if c.name in subject_key and c.name in undecided and c.role != "time"}
     columns = _with_roles(frame, columns, dict.fromkeys(identifiers, "identifier") | dict.fromkeys(dropped, "drop"))
 
-    layout = detect(frame, [c for c in columns if c.role != "drop"], asked.kind, asked.time, asked.entity)
+    # A number such as 20241231 is a time if it is the clock. Elsewhere a rule keeps its digits.
+    numbers = [c.name for c in columns if c.role == "number" and c.decimals == 0 and c.name not in given]
+    as_times = {name: "time" for name in numbers if parse_digit_dates(frame[name].head(_FIRST_ROWS))}
+    kept = [c for c in _with_roles(frame, columns, as_times) if c.role != "drop"]
+    layout = detect(frame, kept, asked.kind, asked.time, asked.entity)
+    columns = _with_roles(frame, columns, {name: "time" for name in as_times if name == layout.time})
     entity_keys = _entity_keys(frame, layout, table, given)
     columns = _with_roles(frame, columns, dict.fromkeys(entity_keys, "identifier"))
 
@@ -191,6 +199,10 @@ def _with_runs(schema: Schema, frame: pd.DataFrame) -> Dataset:
         last_rows = encoded.rows[np.cumsum(encoded.lengths) - 1]
         keys = pd.to_numeric(frame[layout.entity[-1]]).to_numpy(float, na_value=np.nan)[last_rows]
         schema.counter = keys if keys.min() < keys.max() else None
+    if others := [c.name for c in schema.columns if c.role == "identifier" and c.name not in layout.entity]:
+        columns = [c for c in schema.columns if c.name in others or c in schema.modelled]
+        in_order = frame.iloc[encoded.rows]
+        schema.series_keys = SeriesKeys.find(in_order, others, columns, encoded.lengths, schema.min_subjects)
     cycles: dict[int, Floats] = {}
     if schema.time_column is not None and encoded.stamps is not None:
         if schema.time_column.zone:  # a later clock change moves local midnight by less than a day
@@ -208,8 +220,10 @@ def _find_counters(data: Dataset) -> dict[int, Floats]:
     schema, first_readings = data.schema, {}
     if schema.min_subjects == 1 or (schema.subject_keys.main and len(data.lengths) >= MANY):
         return {}
+    # Beside an even clock, a count of the rows is a line in time. Beside another, it is a counter with one step.
+    may_count_rows = bool(schema.clock and schema.clock.spacing) and len(schema.modelled) > 1
     for x, column in zip(data.values.T, schema.modelled, strict=True):
-        if column.role == "number" and counters.is_counter(x, data.lengths):
+        if column.role == "number" and counters.is_counter(x, data.lengths, may_count_rows):
             first_readings[schema.columns.index(column)] = column.snap(counters.first_readings(x, data.lengths))
             increments = column.snap(counters.to_increments(x, data.lengths))
             disclosure.keep_common_range(column, increments, Subjects(len(x)), schema.min_subjects)

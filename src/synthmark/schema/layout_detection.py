@@ -30,6 +30,7 @@ _CALENDAR_HEADER = re.compile(r"\b(month|mon|quarter|qtr|week|day|hour)\b")
 _MOST_KEYS, _MOST_CLOCKS = 8, 6  # columns of each sort that are tried
 _FAR_BACK = 0.05  # of the whole span; neither a clock change nor a late message goes back so far
 _EVEN_SHARE, _EVEN_WITHIN = 0.7, 0.12  # so many steps lie so near the usual one; months differ by a tenth
+_FEWEST_TIMES = 4  # rows that share fewer timestamps are the waves of a survey
 _SMOOTHER = 0.7  # a less obvious key must make steps this much smaller
 
 
@@ -94,7 +95,8 @@ def _follows_in_time(option: _Option) -> bool:
         return False
     if option.repeats:
         at_one_time = Runs(runs.rows, [*runs.keys, runs.clock])
-        return at_one_time.drift(at_one_time.moving)
+        has_many_times = at_one_time.count >= _FEWEST_TIMES * runs.count
+        return has_many_times and at_one_time.drift(at_one_time.moving)
     # Events in one town are alike without following each other. A subject's visits need not do more.
     is_keyed = any(column.role == "identifier" for column in runs.rows.columns if column.name in runs.keys)
     return not runs.keys or is_keyed or runs.drift(runs.moving)

@@ -18,6 +18,7 @@ from synthmark.schema.columns import Column, Role
 from synthmark.schema.declaration import Declaration, write_declaration
 from synthmark.schema.keys.fresh_keys import KEY_RANGE, by_appearance, deal_keys, first_key
 from synthmark.schema.keys.groups import Group
+from synthmark.schema.keys.series_keys import SeriesKeys
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, entity_codes, find_column
 from synthmark.schema.rules import parsing
@@ -110,6 +111,7 @@ class Schema:
     groups: list[Group] = field(default_factory=list)  # coarsest first
     unique: list[list[Hashable]] = field(default_factory=list)
     key_range: int = KEY_RANGE  # a sample's stand-ins for keys start at a random point below this
+    series_keys: SeriesKeys = field(default_factory=SeriesKeys)
 
     @property
     def kind(self) -> str:
@@ -284,7 +286,7 @@ class Schema:
         """
         n = len(values)
         entities = np.repeat(np.arange(len(runs)), [run.length for run in runs])
-        decoded, groups = {}, self._groups_by_column(values, rng)
+        decoded, groups = {}, self._groups_by_column(values, entities, rng)
         for i, column in enumerate(self.columns):
             if column.role == "drop":
                 continue
@@ -309,15 +311,19 @@ class Schema:
             decoded[column.name] = series
         return pd.DataFrame(decoded, copy=False)
 
-    def _groups_by_column(self, values: Floats, rng: np.random.Generator) -> dict[Hashable, Floats]:
+    def _groups_by_column(
+        self, values: Floats, entities: np.ndarray, rng: np.random.Generator
+    ) -> dict[Hashable, Floats]:
         """For each group's key and constant columns, the number of each row's group."""
-        if self.is_series or not self.groups:
+        by_name = {name: values[:, j] for name, j in self.modelled_positions.items()}
+        missing = {column.name: column.missing for column in self.columns}
+        if self.is_series:
+            return self.series_keys.deal(by_name, missing, entities, rng)
+        if not self.groups:
             return {}
         keys = values[:, len(self.modelled) :]
         if not keys.shape[1]:
-            by_name = {name: values[:, j] for name, j in self.modelled_positions.items()}
-            missing = {column.name: column.missing for column in self.columns}
-            keys = deal_keys(self.groups, by_name, [missing[group.key] for group in self.groups], len(values), rng)
+            keys = deal_keys(self.groups, by_name, missing, len(values), rng)
         return {name: x for group, x in zip(self.groups, keys.T, strict=True) for name in (group.key, *group.columns)}
 
     def _stand_ins(self, column: Column, groups: Floats, rng: np.random.Generator) -> pd.Series:
@@ -326,7 +332,7 @@ class Schema:
         series = column.placeholders(numbers + first_key(column, len(numbers), self.key_range, rng))
         if not column.missing:
             return series
-        if any(group.key == column.name for group in self.groups):
+        if any(group.key == column.name for group in self.groups + self.series_keys.groups):
             return series.mask(np.isnan(groups))
         is_unnamed = np.isnan(groups)  # rows with no key lack its other names too, as far as those have gaps
         rest = (column.missing - is_unnamed.mean()) / max(1 - is_unnamed.mean(), 1e-9) if len(numbers) else 0
@@ -385,6 +391,7 @@ class Schema:
             "layout": stored(self.layout, "kind time entity reason"),
             "clock": self.clock and self.clock.to_state(),
             "subject_keys": stored(self.subject_keys, "main few"),
+            "series_keys": self.series_keys.to_state(),
             "cycles": list(self.cycles.items()),
             "first_readings": list(self.first_readings.items()),
             "rules": [parsing.to_state(rule) for rule in self.rules],
@@ -398,6 +405,7 @@ class Schema:
             "clock": state["clock"] and Clock.from_state(state["clock"]),
             "subject_keys": SubjectKeys(**state["subject_keys"]),
             "groups": [Group.from_state(group) for group in state["groups"]],
+            "series_keys": SeriesKeys.from_state(state["series_keys"]) if "series_keys" in state else SeriesKeys(),
             "cycles": dict(state["cycles"]),
             "first_readings": dict(state["first_readings"]),
         }

@@ -58,20 +58,24 @@ def repeated_rows(
 def deal_keys(
     groups: Sequence[Group],
     values: Mapping[Hashable, Floats],
-    missing: Sequence[float],
+    missing: Mapping[Hashable, float],
     n: int,
     rng: np.random.Generator,
+    runs: Mapping[Hashable, np.ndarray] | None = None,
 ) -> Floats:
     """For a method that draws each row alone: in a column for each group, the number of each row's key, or NaN.
 
     Keys repeat as the real ones do, and go to rows that are alike in the group's columns and lie in one coarser group.
+    A key that is in `runs` goes to successive rows of one run instead.
     """
     numbers: dict[Hashable, Floats] = {}
-    for group, share_missing in zip(groups, missing, strict=True):
+    for group in groups:
         outer = [np.nan_to_num(numbers[key], nan=-1) for key in group.within]
         alike = [values[name] for name in group.usual + group.columns if name in values]
         order = np.lexsort((rng.random(n), *alike, *outer))
-        order = order[rng.random(n) >= share_missing]
+        if runs and group.key in runs:
+            order, outer = np.arange(n), [*outer, runs[group.key]]
+        order = order[rng.random(n) >= missing[group.key]]
         count = int(np.ceil(len(order) / group.sizes.mean))
         sizes = np.resize(rng.permutation(group.sizes.quantiles(count, rng)), len(order))
         is_first = np.isin(np.arange(len(order)), np.cumsum(sizes))

@@ -119,9 +119,9 @@ def find_groups(frame: pd.DataFrame, columns: Sequence[Column], keys: Sequence[H
             continue
         if key not in modelled:  # a number that tells subjects apart is one of their columns too
             free.remove(key)
-        constant = [name for name in free if _is_constant(frame[name], codes[key])]
+        constant = [name for name in free if is_constant(frame[name], codes[key])]
         free = [name for name in free if name not in constant]
-        within = [group.key for group in groups if _is_constant(frame[group.key], codes[key])]
+        within = [group.key for group in groups if is_constant(frame[group.key], codes[key])]
         counts = np.bincount(codes[key][codes[key] >= 0])
         usual = [name for name in free if name in modelled and _agreement(frame[name], codes[key]) >= _USUAL_SHARE]
         sizes, has_gaps = Sizes.of(pooled_sizes(counts, least)), bool((codes[key] < 0).any())
@@ -141,7 +141,7 @@ def _agreement(values: pd.Series, groups: np.ndarray) -> float:
     return float((np.mean((np.diff(codes) == 0)[is_pair]) - by_chance) / max(1 - by_chance, 1e-9))
 
 
-def _is_constant(values: pd.Series, groups: np.ndarray) -> bool:
+def is_constant(values: pd.Series, groups: np.ndarray) -> bool:
     """Whether each group's rows have one value. Being missing counts as a value."""
     for rows in (slice(_SCREENED_ROWS), slice(None)):
         is_named = groups[rows] >= 0

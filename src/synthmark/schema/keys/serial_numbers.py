@@ -1,7 +1,9 @@
 """Whether whole numbers were given out in turn, to rows or to blocks of rows. It reads values alone, never a header."""
 
 import numpy as np
+import pandas as pd
 
+from synthmark.io.dates import parse_digit_dates
 from synthmark.kernels.checks import Floats
 from synthmark.schema.keys.column_counts import ColumnCounts
 
@@ -24,7 +26,7 @@ def numbers_rows(column: ColumnCounts) -> bool:
     if len(column.distinct) < column.rows or ones < max(_FEWEST_NEIGHBOURS, _MORE_THAN_GAPS_OF_TWO * twos):
         return False
     is_alone = all(other is column or other.role in ("time", "drop") for other in column.table)
-    if is_alone or _are_years(column):  # with only a clock beside it, it is the reading
+    if is_alone or _are_dates(column):  # with only a clock beside it, it is the reading
         return False
     if (column.distinct[1:] > column.distinct[:-1]).all():  # whatever the rows were sorted by, they were then numbered
         return True
@@ -38,7 +40,7 @@ def numbers_blocks(column: ColumnCounts) -> bool:
     In a table that is sorted by a measure, the last row with one value is as like the next row as any before it.
     """
     is_edge = np.diff(column.codes) != 0
-    if _MOSTLY * np.count_nonzero(is_edge) >= len(column.distinct) or _are_years(column):
+    if _MOSTLY * np.count_nonzero(is_edge) >= len(column.distinct) or _are_dates(column):
         return False
     # A measure of each block, such as a school's size, stands together too. But it neither rises nor fills its range.
     if not column.is_dense and np.mean(column.distinct[1:] > column.distinct[:-1]) < _MOSTLY:
@@ -65,8 +67,10 @@ def _breaks_off(column: ColumnCounts, is_edge: np.ndarray) -> bool | None:
     return bool(is_larger and across.mean() > _LIKE_STRANGERS * anywhere.mean())
 
 
-def _are_years(column: ColumnCounts) -> bool:
-    return bool(_YEARS[0] <= column.distinct.min() and column.distinct.max() <= _YEARS[1])
+def _are_dates(column: ColumnCounts) -> bool:
+    """Years, or numbers such as 20241231."""
+    are_years = _YEARS[0] <= column.distinct.min() and column.distinct.max() <= _YEARS[1]
+    return bool(are_years) or parse_digit_dates(pd.Series(column.distinct)) is not None
 
 
 def _measures_beside(column: ColumnCounts) -> list[ColumnCounts]:
