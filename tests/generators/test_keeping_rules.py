@@ -159,3 +159,27 @@ def test_a_groups_computed_column_stays_in_range(rng):
     own = pd.DataFrame({"student": np.arange(300), "size": size, "place": np.ceil(size * rng.beta(1.2, 1, 300))})
     real = own.assign(percent=100 * own["place"] / size).loc[own.index.repeat(2)].assign(mark=rng.normal(size=600))
     assert sm.generator("trees", random_state=0).fit(real).sample()["percent"].max() <= 100
+
+
+def test_an_age_that_the_birthday_decides_keeps_its_odd_values(rng):
+    born = rng.integers(1940, 2000, 1500)
+    real = pd.DataFrame({"born": born, "age": 2024 - born - rng.integers(2, size=1500)})
+    fake = sm.generator("trees", random_state=0).fit(real).sample()
+    assert (fake.age % 2).mean() == pytest.approx(0.5, abs=0.06)
+    assert (fake.born + fake.age).isin([2023, 2024]).all()
+
+
+def test_a_conversion_over_a_narrow_range_gets_its_true_factor(rng):
+    inches = rng.integers(69, 89, 400)
+    real = pd.DataFrame({"metres": (0.0254 * inches).round(2), "inches": inches})
+    fake = sm.generator("trees", random_state=0).fit(real).sample()
+    assert len(fake.merge(real.drop_duplicates())) == len(fake)
+
+
+def test_two_terms_of_a_longer_sum_keep_their_order(rng):
+    night = rng.integers(2000, 4000, 700)
+    naps = rng.integers(0, 300, 700) * rng.integers(2, size=700)
+    real = pd.DataFrame({"night": night, "asleep": night + naps, "idle": rng.integers(1000, 6000, 700)})
+    real["free"] = real.idle + real.asleep - real.night
+    fake = sm.generator("copula", random_state=0).fit(real).sample()
+    assert (fake.night <= fake.asleep).all()

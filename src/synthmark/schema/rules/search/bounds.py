@@ -76,9 +76,15 @@ def _is_known(search: Search, *names: Hashable) -> bool:
     return (
         len(computed) == len(names)
         or is_of_its_inputs
-        or search.is_implied(*names)
+        or (search.is_implied(*names) and not _are_some_inputs(search, *names))
         or any(set(names) == known for known in bounded)
     )
+
+
+def _are_some_inputs(search: Search, *names: Hashable) -> bool:
+    """Whether a formula takes these columns and others too. Its result's range then says nothing of their order."""
+    formulas = [target for target, rule in search.settled.items() if isinstance(rule, Formula)]
+    return any(set(names) < search.inputs[target] for target in formulas)
 
 
 def _find_orders(search: Search, names: list[Hashable], is_time: bool) -> dict[Hashable, list[Hashable]]:

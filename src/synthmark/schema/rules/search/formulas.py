@@ -19,6 +19,7 @@ _MOST_EXCEPTIONS = 0.04  # of rows; more than other rules have, since no row kee
 _MOST_UNEXPLAINED = 0.25  # of a column's variance, by all others; a few wild exceptions can leave this much
 _LEAST_SPREAD = 30  # in tolerances; a column with less is matched by rounding alone
 _LEAST_LOOSE_SPREAD = 300  # the same, for a formula that has both rounding errors and exceptions
+_MOSTLY_HALFWAY = 0.75  # of the results; the mean of two whole numbers is halfway in half of the rows
 _FINE = 0.7  # a column with this share of the most distinct values in a formula is as good to compute
 _MANY_VALUES = 10  # a match of so many is no coincidence of two slow columns
 _FACTORS = 5  # for each column, the others whose products are tried as terms
@@ -151,7 +152,7 @@ def _sum_formula(search: Search, target: Hashable, terms: list[Expression], x: F
     units = [unit_of(search.rows.columns[term.name]) if isinstance(term, Name) else 0 for _, term in weighted]
     carried = sum(abs(weight) * unit / 2 for (weight, _), unit in zip(weighted, units, strict=True) if unit < 1)
     formula = fitted_formula(search, target, weighted_sum(weighted, constant), carried)
-    if formula and formula.within and len(weighted) == 1 and not constant:  # its factor may only be too round
+    if formula and formula.within and len(weighted) == 1:  # its factor may be too round, and a constant make up for it
         for factor in _exact_factors(search, target, weighted[0][1]):
             return fitted_formula(search, target, weighted_sum([(factor, weighted[0][1])]))
     return formula
@@ -198,11 +199,25 @@ def fitted_formula(search: Search, target: Hashable, right: Expression, carried:
     is_broken = errors > tolerance
     if is_broken.mean() > _MOST_EXCEPTIONS:
         return None
+    if formula.within is None and _rounds_both_ways(search, formula):
+        return None
     is_telling = ~is_broken & (y != np.median(y))  # the usual value of a sparse column would match anything
     is_rounded = np.count_nonzero(errors[is_telling] > noise) > _MOST_EXCEPTIONS * np.count_nonzero(is_telling)
     if is_rounded and spread < (_LEAST_LOOSE_SPREAD if is_broken.any() else _LEAST_SPREAD) * tolerance:
         return None
     return formula.fitted(rows, search.subjects, search.min_subjects)
+
+
+def _rounds_both_ways(search: Search, formula: Formula) -> bool:
+    """Whether results mostly lie halfway between two values, and real rows have either.
+
+    So it is with `age == 87.5 - born`, where the birthday decides. Computing it would leave only the even ages.
+    """
+    half = unit_of(search.rows.columns[formula.names[0]]) / 2
+    gaps = evaluate(formula.left, search.probe) - evaluate(formula.right, search.probe)
+    gaps = gaps[~np.isnan(gaps)]
+    up, down = (np.count_nonzero(np.isclose(gaps, tie, atol=0)) for tie in (half, -half))
+    return bool(half and up + down > _MOSTLY_HALFWAY * len(gaps) and min(up, down) > _MOST_EXCEPTIONS * len(gaps))
 
 
 def _rounded_up(error: float) -> float:
