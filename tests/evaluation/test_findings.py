@@ -196,3 +196,26 @@ def test_what_is_constant_within_entities_has_no_time_order_to_lose():
     for seed in range(1, 4):
         findings = sm.evaluate(visits(0), visits(seed), time="visit", entity="patient").findings
         assert "time order" not in [finding.code for finding in findings]
+
+
+def test_numbers_that_cross_are_named_without_a_rule(rng, tmp_path):
+    def wages():
+        gross = rng.lognormal(8, 0.5, 600)
+        return pd.DataFrame({"gross": gross, "net": gross * rng.uniform(0.97, 1, 600)})
+
+    real, fresh = wages(), wages()
+    (tmp_path / "schema.toml").write_text("rules = []")
+    blurred = fresh.assign(net=fresh["net"] * rng.normal(1, 0.02, 600))
+    assert "'net' is above 'gross'" in sm.evaluate(real, blurred, schema=tmp_path / "schema.toml").verdict
+    assert not sm.evaluate(real, fresh, schema=tmp_path / "schema.toml").findings
+
+
+def test_a_small_holdout_leaves_quality_to_the_training_data(rng):
+    real, fresh, holdout = (pd.DataFrame(rng.normal(size=(rows, 3))) for rows in (120, 120, 30))
+    assert "passes on quality" in sm.evaluate(real, fresh, holdout).verdict
+
+
+def test_namesakes_are_no_group(rng):
+    real = pd.DataFrame({"first_name": rng.choice([f"Name{c}" for c in "abcdefghijklmnopqrstuvwxyz"], 400)})
+    real = real.assign(last_name=[f"Family{i}" for i in range(400)], x=rng.normal(size=400))
+    assert not sm.evaluate(real, sm.generator("trees", random_state=0).fit(real).sample()).findings

@@ -313,3 +313,9 @@ def test_what_the_calendar_and_a_site_settle_is_no_copy(rng):
         return frame.assign(day=dates.day, height=np.repeat([12.5, 80.25], 400), cases=rng.poisson(30, 800))
 
     assert sm.evaluate(log(), log()).privacy == "not assessed"
+
+
+def test_what_the_clock_settles_is_no_replay(rng):
+    days = pd.date_range("2000", periods=3000)
+    real, fresh = (pd.DataFrame({"date": days, "day": days.day, "x": rng.normal(size=3000)}) for _ in range(2))
+    assert sm.evaluate(real, fresh).privacy_checks.loc["replayed changes", "status"] == "passed"

@@ -1,6 +1,6 @@
 """What the scores see of a frame: features without identifiers, with timestamps as calendar parts and durations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from synthmark.schema.holdout import is_long_series
 from synthmark.schema.keys.subjects import Subjects
 from synthmark.schema.rules.plan import Plan
 from synthmark.schema.rules.relations import offset, related_times
+from synthmark.schema.rules.rows import Rows
 from synthmark.schema.schema import Dataset
 
 _ONE_HOT_LEVELS = 16
@@ -165,12 +166,24 @@ class Featurizer:
 
         Not those that a rule settles, nor the constants of machines or sites, which are released as they are.
         """
-        schema, real = self.schema, self.real
-        rows = schema.rule_rows(real.encoded, real.stamps, real.lengths)
-        known = Plan(schema.rules, rows, {schema.time}).settled
+        schema, known = self.schema, self._plan.settled
         if schema.entity and not schema.entities_are_subjects:
-            known = known | rows.find_constants()
+            known = known | self._rule_rows.find_constants()
         return [j for j, column in enumerate(schema.modelled) if column.name not in known]
+
+    @cached_property
+    def settled_by_the_clock(self) -> set[Hashable]:
+        """The columns that rules compute from a series' clock and nothing else."""
+        plan = self._plan
+        return {name for name in plan.settled if plan.sources(name) - plan.settled == {self.schema.time}}
+
+    @property
+    def _rule_rows(self) -> Rows:
+        return self.schema.rule_rows(self.real.encoded, self.real.stamps, self.real.lengths)
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return Plan(self.schema.rules, self._rule_rows, {self.schema.time})
 
     def own_values(self, view: FeatureMatrix) -> FeatureMatrix:
         """With zero for the features of all but `own_columns`."""

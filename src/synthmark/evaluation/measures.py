@@ -53,7 +53,7 @@ class Measures:
     def strict(self) -> list[Measure]:
         kinds, window = self.featurizer.categorical, self.featurizer.window
         found = [
-            Measure(("detector_auc",), self._detector, "unseen", self._detector_sample),
+            Measure(("detector_auc",), self.detector_auc, "unseen", self._detector_sample),
             Measure(("copy_share", "exact_copy_share"), self._copies, "most", self._copy_sample),
             Measure(("nearer_to_training",), self._nearer, "symmetry", self._copy_sample),
             Measure(("shape_error",), lambda a, b: metrics.shape_error(a.values, b.values, kinds), "unseen"),
@@ -124,10 +124,10 @@ class Measures:
         require(count > 5, f"it needs six {'windows' if self.featurizer.is_series else 'rows'} on each side")
         return self.featurizer.items(a, count, self.seed)[:], self.featurizer.items(b, count, self.seed + 1)[:]
 
-    def _detector(self, a: FeatureMatrix, b: FeatureMatrix) -> float:
+    def detector_auc(self, a: FeatureMatrix, b: FeatureMatrix) -> float:
+        """Against a table's training rows, their flattery is taken out."""
         auc = self.detect(a, b).auc
-        faces_training = self.holdout is None and a is self.featurizer.real
-        if faces_training and not self.featurizer.is_series:
+        if a is self.featurizer.real and not self.featurizer.is_series:
             (first, _), (second, _) = self._detector_inputs(a, b)
             return learners.corrected_for_training(auc, first, second, self.featurizer.categorical, self.seed)
         return auc

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from synthmark.evaluation.features import FeatureMatrix
 from synthmark.evaluation.findings.evidence import Evidence, Finding
 from synthmark.evaluation.scoring import Score
 from synthmark.metrics.applicability import NotApplicable
@@ -22,19 +23,27 @@ _TELLING_SHARE = 0.3
 
 def judge_detector(evidence: Evidence) -> tuple[list[Finding], str]:
     """Its finding, if any; and why the data cannot pass without one, if there is a reason."""
-    scorer, featurizer = evidence.scorer, evidence.featurizer
+    holdout, featurizer = evidence.scorer.holdout, evidence.featurizer
     score = evidence.scores.get("detector_auc", Score(np.nan, np.nan))
-    too_little = "There is too little data for a verdict on quality."
     # A holdout that is unlike the real data would excuse anything, and a long series' is a stretch from another time.
     is_unlike = score.reference > 0.5 + AUC_MARGIN
-    faces_holdout = scorer.holdout is not None and not (featurizer.is_long_series or is_unlike or np.isnan(score.value))
-    opponent = scorer.halves[1] if faces_holdout else evidence.real
+    if holdout is not None and not (featurizer.is_long_series or is_unlike or np.isnan(score.value)):
+        findings, doubt = _judge_against(holdout, evidence, score)
+        # A small holdout can show a fault, but only the training data is then large enough to pass.
+        if findings or featurizer.independent_units(holdout) >= MIN_UNITS_TO_PASS:
+            return findings, doubt
+    return _judge_against(evidence.real, evidence, score)
+
+
+def _judge_against(opponent: FeatureMatrix, evidence: Evidence, score: Score) -> tuple[list[Finding], str]:
+    scorer, featurizer = evidence.scorer, evidence.featurizer
+    faces_holdout, too_little = opponent is scorer.holdout, "There is too little data for a verdict on quality."
     try:
         detection = scorer.measures.detect(opponent, evidence.synthetic)
     except NotApplicable as error:
         return [], f"{too_little} The detector was not run: {error}."
-    # Against a table's training rows, the score is the AUC with their flattery taken out.
-    auc = score.value if scorer.holdout is None and not featurizer.is_series else detection.auc
+    is_scored = (faces_holdout or scorer.holdout is None) and not np.isnan(score.value)
+    auc = score.value if is_scored else scorer.measures.detector_auc(opponent, evidence.synthetic)
     units = min(featurizer.independent_units(side) for side in (opponent, evidence.synthetic))
     margin = max(AUC_MARGIN, AUC_CHANCE / np.sqrt(units))
     doubt = (

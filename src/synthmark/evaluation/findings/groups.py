@@ -9,6 +9,7 @@ from synthmark.evaluation.entities import LENGTH, summarise_entities
 from synthmark.evaluation.findings.evidence import Evidence, Finding, listed
 from synthmark.metrics.columns import kolmogorov_smirnov
 from synthmark.metrics.estimates import SIGNIFICANCE, standard_errors
+from synthmark.schema.keys.identifiers import is_part_of_a_name
 
 # The Kolmogorov-Smirnov distance between entities' summaries, or between keys' numbers of rows, that matters.
 GROUP_TOLERANCE = 0.05
@@ -60,7 +61,8 @@ def _named(key: list[Hashable]) -> str:
 def keys(evidence: Evidence) -> Iterator[Finding]:
     """Rows per key, and what stays constant within one, for the entities and for every identifier that repeats."""
     schema, (real, fake) = evidence.featurizer.schema, evidence.frames
-    identifiers = [[c.name] for c in schema.columns if c.role == "identifier" and c.name not in schema.entity]
+    names = [c.name for c in schema.columns if c.role == "identifier" and c.name not in schema.entity]
+    identifiers = [[name] for name in names if not is_part_of_a_name(name)]  # namesakes are no group
     for key in [schema.entity, *identifiers] if schema.entity else identifiers:
         codes = [_codes(frame, key) for frame in (real, fake)]
         if key is not schema.entity and (fault := _sizes_fault(codes)):

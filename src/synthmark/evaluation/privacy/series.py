@@ -26,8 +26,10 @@ class SeriesCheck:
     def __init__(self, scorer: Scorer, sample: int) -> None:
         self._featurizer, self._real = scorer.featurizer, scorer.real
         limit = min(sample // _ROWS_PER_STRETCH, STRETCHES)
-        # The calendar parts of a timestamp repeat by nature.
-        numbers = [j for j in self._featurizer.numeric if self._featurizer.features[j].is_plain]
+        # The calendar parts of a timestamp repeat by nature, and so does what a rule computes from the clock.
+        features, of_the_clock = self._featurizer.features, self._featurizer.settled_by_the_clock
+        numbers = [j for j in self._featurizer.numeric if features[j].is_plain]
+        numbers = [j for j in numbers if features[j].column.name not in of_the_clock]
         self._stretches = {j: StretchIndex(self._real.runs(j), limit, scorer.seed) for j in numbers}
 
     def run(self, synthetic: FeatureMatrix, scores: dict[str, Score]) -> list[Check]:
