@@ -405,7 +405,7 @@ class Schema:
             "clock": state["clock"] and Clock.from_state(state["clock"]),
             "subject_keys": SubjectKeys(**state["subject_keys"]),
             "groups": [Group.from_state(group) for group in state["groups"]],
-            "series_keys": SeriesKeys.from_state(state["series_keys"]) if "series_keys" in state else SeriesKeys(),
+            "series_keys": SeriesKeys.from_state(state["series_keys"]),
             "cycles": dict(state["cycles"]),
             "first_readings": dict(state["first_readings"]),
         }
