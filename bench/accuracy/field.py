@@ -25,6 +25,7 @@ TUNED_ON = 300  # the first so many; faults found in the others were not fixed
 TELLING_AUC = 0.7  # about three standard errors over chance, on the smallest holdout
 BROKEN_SHARE = 0.05  # of the synthetic rows; an analyst would meet one in the first screenful
 COPIED_SHARE = 0.05  # of the synthetic rows, over the holdout's share
+LEAKED_SHARE = 0.2  # of the rows or entities, in the planted leak
 FEW_VALUES = 0.1  # as a share of the rows; a column with more would settle others by chance
 SHARED_BY = 10  # rows; where nearly every value has so many, the values are codes or levels, and none is new
 BY_CHANCE = 0.25  # a pattern is no accident if shuffling one column breaks it in so many rows
@@ -84,7 +85,9 @@ def of_one_number(real, name, schema):
     """The same, for what a number does from one row of a series to the next."""
 
     def steps(frame):
-        ordered = frame.sort_values(schema.time, kind="stable") if schema.time in real.select_dtypes("number") else frame
+        ordered = (
+            frame.sort_values(schema.time, kind="stable") if schema.time in real.select_dtypes("number") else frame
+        )
         return (ordered.groupby(schema.entity) if schema.entity else ordered)[name].diff()
 
     yield f"{name} never falls", lambda frame: steps(frame) < 0
@@ -111,6 +114,21 @@ def broken_patterns(real, fake, schema):
     return broken
 
 
+def with_a_leak(training, fake, schema):
+    """A fifth of the rows, or of the entities, become real ones under their fresh keys. A long series' start does."""
+    keys = [name for name, role in schema.roles.items() if role == "identifier"]
+    if schema.entity:
+        codes = [side.groupby(schema.entity, sort=False).ngroup() for side in (training, fake)]
+        count = np.ceil(LEAKED_SHARE * (codes[0].max() + 1))
+        leaked, rest = training[codes[0] < count], fake[codes[1] >= count]
+    else:
+        count = int(LEAKED_SHARE * len(training))
+        leaked, rest = training[:count] if schema.is_series else training.sample(count, random_state=0), fake[count:]
+    fresh = {name: fake[name].drop_duplicates().to_numpy() for name in keys}
+    renamed = {name: values.take(pd.factorize(leaked[name])[0], mode="wrap") for name, values in fresh.items()}
+    return pd.concat([leaked.assign(**renamed), rest], ignore_index=True)
+
+
 def trial(real, seed):
     start = time.perf_counter()
     training, holdout = set_aside(real, {}, seed)
@@ -131,6 +149,7 @@ def trial(real, seed):
         "kind": schema.kind,
         "quality": result.record["quality"],
         "privacy": result.privacy,
+        "leak": sm.evaluate(training, with_a_leak(training, fake, schema), holdout).privacy,
         "auc": auc,
         "seconds": seconds,
         "audit": "; ".join(faults[:3]),
@@ -146,6 +165,8 @@ def tally(trials):
         "pass on quality": trials["quality"] == "passed",
         "fail on quality": trials["quality"] == "failed",
         "fail on privacy": trials["privacy"] == "failed",
+        "fail with a leak planted": trials["leak"] == "failed",
+        "pass with it": trials["leak"] == "passed",
         "faulted by the audit": has_fault,
         "of those, with no finding": has_fault & has_no_finding,
     }
@@ -167,7 +188,11 @@ def main():
         except ValueError as error:
             print(f"{name}: refused: {error}", flush=True)
             continue
-        print("{}: {kind}, quality {quality}, privacy {privacy}, AUC {auc:.2f}, {seconds:.1f} s".format(name, **row))
+        print(
+            "{}: {kind}, quality {quality}, privacy {privacy}, with a leak {leak}, AUC {auc:.2f}, {seconds:.1f} s".format(
+                name, **row
+            )
+        )
         for part in ("findings", "audit"):
             if row[part]:
                 print(f"    {part}: {row[part]}", flush=True)
