@@ -65,4 +65,4 @@ def test_years_of_service_count_up(rng):
     real = pd.DataFrame({"employee": np.repeat(np.arange(300), 6), "year": np.tile(np.arange(2010, 2016), 300)})
     real["service"] = rng.poisson(5, 300)[real["employee"]] + real["year"] - 2010
     real["pay"] = (30 + real["service"] + rng.normal(0, 3, 1800)).round(1)
-    assert (synthetic(real).groupby("employee")["service"].diff().dropna() == 1).mean() > 0.985
+    assert (synthetic(real).groupby("employee")["service"].diff().dropna() == 1).all()

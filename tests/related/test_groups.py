@@ -92,3 +92,11 @@ def test_a_rare_number_of_children_is_shared_out():
     counts = np.array([2, 2, 2, 517, 40, 9, 1, 1, 1])
     assert pooled_sizes(counts, 3).tolist() == [2, 2, 2, 189, 189, 188, 1, 1, 1]
     assert pooled_sizes(counts, 1).tolist() == counts.tolist()
+
+
+def test_codes_that_siblings_nearly_share_stay_real_codes(rng):
+    codes, order = np.sort(rng.choice(np.arange(10_000, 99_999), 40, replace=False)), np.repeat(np.arange(400), 4)
+    near = np.clip(rng.integers(40, size=400)[order] + rng.integers(-1, 2, 1600), 0, 39)
+    real = pd.DataFrame({"order_id": order, "shelf": codes[near], "kg": rng.normal(size=1600)})
+    fake = sm.generator("trees", random_state=0).fit(real, kind="table").sample()
+    assert fake["shelf"].isin(codes).mean() > 0.98

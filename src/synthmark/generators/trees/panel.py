@@ -29,6 +29,7 @@ _START_ROWS, _START_SPACING = 3000, 8  # rows that stand for first ones: so many
 _STEPS_AT_ONCE = 1 << 13  # between which Ctrl-C is heard
 _ENTITIES_AT_ONCE = 1024
 _ATTEMPTS = 6  # to stay within the envelope
+_ALWAYS = 0.98  # of the steps; the others are where the released range cut a real entity's count short
 _ERAS = 16  # parts of the whole span; finer ones would tell what happened on a given day
 
 
@@ -249,8 +250,20 @@ class PanelModel:
                 tables = list(self._plan(runs[group], entities[group], rng))
                 inputs = np.array([table[HISTORY, self._start_cells] for table in tables])
                 first_rows = self.first_row.draw(len(tables), rng, inputs)[:, -len(self.moving) :]
+                self._leave_room_to_count(first_rows, lengths[group])
                 parallel_map(fill, list(zip(range(group.start, group.stop), tables, first_rows, strict=True)))
         return out
+
+    def _leave_room_to_count(self, first_rows: Floats, lengths: np.ndarray) -> None:
+        """A column that always takes one step, as an age does, starts far enough from its end not to stop there."""
+        for step in self.steps:
+            sizes, column = step.model.marginal, self.described[step.column]
+            is_from_last = step.base == step.column - self.slots.moving.stop
+            shares = np.diff(sizes.ends, prepend=0)
+            if is_from_last and shares.max() > _ALWAYS:
+                x = first_rows[:, step.column - self.slots.moving.start]
+                total = sizes.lows[shares.argmax()] * (lengths - 1)
+                x[:] = np.clip(np.clip(x + total, column.low, column.high) - total, column.low, column.high)
 
     def _free_steps(self) -> list[Step]:
         return self.steps

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from synthmark.generators.marginal import is_discrete
 from synthmark.generators.trees.chain import LEAST_BATCH, Chain
 from synthmark.generators.trees.dichotomies import BoostingParameters
 from synthmark.generators.trees.related.association import SCREENED_ROWS, associations, most_telling
@@ -29,6 +30,7 @@ _COMMON_LABEL = 0.03  # of rows; a rarer label comes back too seldom for that to
 _CLOSE = 0.5  # a difference with this share of a column's standard deviation is modelled in the column's place
 _BROKEN_BY_CHANCE = 0.1  # an order between two columns counts if pairing the wrong rows breaks it this often
 _FEW_VALUES = 32  # trees learn a floor with so few values by themselves
+_SPARSE = 10  # steps of their grid between two codes, on average
 _BATCH = 1 << 15  # rows drawn at once
 
 
@@ -236,6 +238,8 @@ def _leader(known: Block, targets: Block, j: int) -> int:
     if own.unordered or own.periodic or len(rows) < _FEWEST_LATERS:
         return -1
     x, best, tightest = targets.values[rows, j], -1, np.inf
+    if _are_codes(x, own):
+        return -1
     for i, other in enumerate(known.fields):
         is_on_grid = own.decimals is None or (other.decimals is not None and other.decimals <= own.decimals)
         if other.unordered or other.periodic or not is_on_grid:
@@ -247,3 +251,11 @@ def _leader(known: Block, targets: Block, j: int) -> int:
         if (is_close or (is_floor and len(np.unique(leader)) > _FEW_VALUES)) and spread < tightest:
             best, tightest = i, spread
     return best
+
+
+def _are_codes(x: Floats, field: Field) -> bool:
+    """Whether whole numbers repeat, and lie far apart at uneven steps. Adding differences would invent others."""
+    if field.is_day or not is_discrete(x, field.decimals):
+        return False
+    steps = np.diff(np.unique(x)).astype(np.int64)
+    return bool(len(steps) and steps.mean() > _SPARSE * np.gcd.reduce(steps))
