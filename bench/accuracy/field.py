@@ -188,11 +188,8 @@ def main():
         except ValueError as error:
             print(f"{name}: refused: {error}", flush=True)
             continue
-        print(
-            "{}: {kind}, quality {quality}, privacy {privacy}, with a leak {leak}, AUC {auc:.2f}, {seconds:.1f} s".format(
-                name, **row
-            )
-        )
+        verdicts = "quality {quality}, privacy {privacy}, with a leak {leak}".format(**row)
+        print(f"{name}: {row['kind']}, {verdicts}, AUC {row['auc']:.2f}, {row['seconds']:.1f} s")
         for part in ("findings", "audit"):
             if row[part]:
                 print(f"    {part}: {row[part]}", flush=True)
