@@ -25,6 +25,7 @@ TUNED_ON = 300  # the first so many; faults found in the others were not fixed
 TELLING_AUC = 0.7  # about three standard errors over chance, on the smallest holdout
 BROKEN_SHARE = 0.05  # of the synthetic rows; an analyst would meet one in the first screenful
 COPIED_SHARE = 0.05  # of the synthetic rows, over the holdout's share
+FEWEST_VALUES = 20  # in a column, for each fold of the detector to have some
 LEAKED_SHARE = 0.2  # of the rows or entities, in the planted leak
 FEW_VALUES = 0.1  # as a share of the rows; a column with more would settle others by chance
 SHARED_BY = 10  # rows; where nearly every value has so many, the values are codes or levels, and none is new
@@ -49,7 +50,7 @@ def detector_auc(training, holdout, fake, schema):
     keys = [name for name, role in schema.roles.items() if role == "identifier"]
     both = pd.concat([holdout, fake], ignore_index=True)
     is_fake = np.arange(len(both)) >= len(holdout)
-    features = both.drop(columns=keys)
+    features = both.drop(columns=keys).dropna(axis=1, thresh=FEWEST_VALUES)
     for name in features.select_dtypes(exclude=["number", "bool"]):
         common = training[name].value_counts().loc[lambda counts: counts >= 3].index
         features[name] = common.get_indexer(features[name])

@@ -319,3 +319,5 @@ def test_what_the_clock_settles_is_no_replay(rng):
     days = pd.date_range("2000", periods=3000)
     real, fresh = (pd.DataFrame({"date": days, "day": days.day, "x": rng.normal(size=3000)}) for _ in range(2))
     assert sm.evaluate(real, fresh).privacy_checks.loc["replayed changes", "status"] == "passed"
+    real, fresh = (side.assign(year=days.year, nth=days.day_of_year) for side in (real, fresh))
+    assert sm.evaluate(real[:2400], fresh[:2400], real[2400:]).privacy != "failed"

@@ -183,3 +183,21 @@ def test_two_terms_of_a_longer_sum_keep_their_order(rng):
     real["free"] = real.idle + real.asleep - real.night
     fake = sm.generator("copula", random_state=0).fit(real).sample()
     assert (fake.night <= fake.asleep).all()
+
+
+@pytest.mark.parametrize("decimals", [2, 12])
+@pytest.mark.parametrize(
+    "rate", [lambda a, b: 100 * a / (a + b), lambda a, b: 100 * (a - b) / b, lambda a, b: 100 * (a - b) / a]
+)
+def test_a_rate_is_computed_from_its_counts(rate, decimals, rng):
+    real = pd.DataFrame({"a": rng.integers(5, 35, 500), "b": rng.integers(3, 25, 500)})
+    real["rate"] = rate(real.a, real.b).round(decimals)
+    fake = sm.generator("trees", random_state=0).fit(real).sample()
+    np.testing.assert_allclose(fake.rate, rate(fake.a, fake.b), atol=0.0051)
+
+
+def test_a_price_is_computed_from_its_discount(rng):
+    real = pd.DataFrame({"listed": rng.lognormal(4, 0.5, 500).round(2), "off": rng.integers(1, 60, 500)})
+    real["paid"] = (real.listed * (1 - real.off / 100)).round(2)
+    fake = sm.generator("trees", random_state=0).fit(real).sample()
+    np.testing.assert_allclose(fake.paid, fake.listed * (1 - fake.off / 100), atol=0.0051)

@@ -48,3 +48,14 @@ def test_a_count_of_the_rows_goes_on_where_the_clock_has_gaps(method, rng):
     fake = sm.generator(method, random_state=0).fit(real).sample(1500)
     assert fake["step"].tolist() == list(range(1, 1501))
     assert "'step'" not in sm.evaluate(real, fake[: len(real)]).verdict
+
+
+@pytest.mark.parametrize(("period", "first"), [(12, 0), (12, 7), (4, 2)])
+def test_a_year_and_its_parts_follow_a_count(period, first):
+    def calendar(rows):
+        years, parts = np.divmod(first + np.arange(rows), period)
+        return pd.DataFrame({"year": 1988 + years, "part": parts + 1, "t": np.arange(rows) + 1})
+
+    real = calendar(200).assign(level=log(range(200))["level"])
+    fake = sm.generator("trees", random_state=0).fit(real, time="t").sample(300)
+    pd.testing.assert_frame_equal(fake.drop(columns="level"), calendar(300))

@@ -20,6 +20,7 @@ def visits():
             "record_id": rng.integers(10**8, 10**9, 120)[patient],
             "clinic_id": 70 + patient // 4,
             "clinic_key": 9000 - patient // 4,
+            "beds": rng.integers(20, 400, 30)[patient // 4],
             "stay_id": 10_000 + rows // 4,
             "doctor_id": 300 + rng.integers(60, size=len(rows)),
             "day": rows % 12,
@@ -36,7 +37,7 @@ def test_each_identifier_keeps_its_level(method, visits, tmp_path):
     per_patient = fake.groupby("patient_id").nunique()
     assert (per_patient[["record_id", "clinic_id", "clinic_key"]] == 1).all(axis=None)
     assert fake["record_id"].nunique() == 120
-    assert (fake.groupby("clinic_id")[["patient_id", "clinic_key"]].nunique() == [4, 1]).all(axis=None)
+    assert (fake.groupby("clinic_id")[["patient_id", "clinic_key", "beds"]].nunique() == [4, 1, 1]).all(axis=None)
     stays = fake.groupby("stay_id")
     assert (stays["patient_id"].nunique() == 1).all() and (stays["day"].agg(np.ptp) == 3).all()
     assert fake["doctor_id"].nunique() == pytest.approx(60, abs=3)

@@ -187,7 +187,13 @@ class Featurizer:
 
     def own_values(self, view: FeatureMatrix) -> FeatureMatrix:
         """With zero for the features of all but `own_columns`."""
-        names = {self.schema.modelled[j].name for j in self.own_columns}
+        return self._only(view, {self.schema.modelled[j].name for j in self.own_columns})
+
+    def without_the_clock(self, view: FeatureMatrix) -> FeatureMatrix:
+        """With zero for what is `settled_by_the_clock`."""
+        return self._only(view, {column.name for column in self.schema.modelled} - self.settled_by_the_clock)
+
+    def _only(self, view: FeatureMatrix, names: set[Hashable]) -> FeatureMatrix:
         is_own = np.array([feature.column.name in names for feature in self.features])
         return view if is_own.all() or not is_own.any() else replace(view, values=np.where(is_own, view.values, 0))
 

@@ -16,7 +16,7 @@ from synthmark.schema import counters, summary
 from synthmark.schema.clock import Clock, unwound
 from synthmark.schema.columns import Column, Role
 from synthmark.schema.declaration import Declaration, write_declaration
-from synthmark.schema.keys.fresh_keys import KEY_RANGE, by_appearance, deal_keys, first_key
+from synthmark.schema.keys.fresh_keys import KEY_RANGE, align_groups, by_appearance, deal_keys, first_key
 from synthmark.schema.keys.groups import Group
 from synthmark.schema.keys.series_keys import SeriesKeys
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
@@ -287,6 +287,9 @@ class Schema:
         n = len(values)
         entities = np.repeat(np.arange(len(runs)), [run.length for run in runs])
         decoded, groups = {}, self._groups_by_column(values, entities, rng)
+        if shared := self.series_keys.of_entities:  # a school has one size, whichever of its pupils says so
+            values = np.column_stack([values[:, : len(self.modelled)], *(groups[group.key] for group in shared)])
+            align_groups(shared, values, self.modelled_positions)
         for i, column in enumerate(self.columns):
             if column.role == "drop":
                 continue

@@ -45,7 +45,8 @@ class Attacks:
             if scorer.holdout is None:
                 raise NotApplicable("they need a holdout, which is real data that the generator never saw")
             require(self._featurizer.features, "no column varies")
-            self._prepare(scorer.real, scorer.holdout)
+            # That the sample has the training data's dates is no secret, so calendar columns must not show it.
+            self._prepare(*map(self._featurizer.without_the_clock, (scorer.real, scorer.holdout)))
         except NotApplicable as reason:
             self._not_run = str(reason)
         # Then the non-members are members, and the attacks show nothing either way.
@@ -61,6 +62,7 @@ class Attacks:
             text = f"The attacks were not assessed: {reason}."
             checks = [Check(name, "not assessed", text) for name in (_MEMBERSHIP, _INFERENCE)]
             return checks, dict.fromkeys(_SCORES, Score(np.nan, np.nan, f"Not scored: {reason}."))
+        synthetic = self._featurizer.without_the_clock(synthetic)
         membership, found = self._membership(synthetic)
         if len(self._featurizer.features) < 2:
             return [membership], found | {_SCORES[2]: Score(np.nan, np.nan, "Not scored: it needs two columns.")}

@@ -16,11 +16,13 @@ from synthmark.schema.rules.rule import Rule
 from synthmark.schema.rules.search import (
     bounds,
     conditionals,
+    counts,
     dates,
     dependencies,
     exclusions,
     formulas,
     grids,
+    shares,
     summaries,
 )
 from synthmark.schema.rules.search.evidence import Search
@@ -29,6 +31,8 @@ _FEWEST_ROWS = 10
 _FINDERS = (
     conditionals.find_flags,
     dates.find_date_formulas,
+    counts.find_parts_of_a_count,
+    shares.find_shares,
     formulas.find_formulas,
     summaries.find_summaries,
     dependencies.find_calendar_labels,
