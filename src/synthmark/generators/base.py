@@ -11,6 +11,7 @@ from synthmark.generators.requests import conditions
 from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.free_columns import FreeColumns
 from synthmark.generators.requests.planning import pick_templates, plan_period, plan_runs, require_request, require_room
+from synthmark.generators.requests.recurring import keep_recurrences
 from synthmark.generators.requests.rejection import RowSource
 from synthmark.generators.requests.scenarios import Counts, Scenario, TableCounts
 from synthmark.io.files import FilePath
@@ -266,7 +267,10 @@ class Generator:
             if period is not None:
                 runs = plan_period(schema, [run.template for run in runs], n, period, rng)
             values = self._values(runs, rng)
-        return schema.as_given(schema.decode(values, runs, rng))
+        frame = schema.decode(values, runs, rng)
+        if self.repair and not self.is_control:
+            keep_recurrences(frame, schema, rng, {schema.column(name, "given").name for name in given or ()})
+        return schema.as_given(frame)
 
     def sample_windows(self, n: int, length: int, random_state: RandomState = None) -> Floats:
         """Draws short stretches of a series. No window crosses entities.

@@ -26,6 +26,8 @@ from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, Names, entity_codes, find_column, find_columns
 from synthmark.schema.layout_detection import detect
 from synthmark.schema.rule_inference import refit_rules, settle_rules
+from synthmark.schema.rules.recurrences import Recurrence, Sequences
+from synthmark.schema.rules.search.recurrences import find_by_keys, find_recurrences
 from synthmark.schema.schema import INDEX, Dataset, Schema, as_frame
 from synthmark.schema.splits import MANY_ENTITIES
 
@@ -120,7 +122,17 @@ def _learn(schema: Schema, frame: pd.DataFrame) -> Dataset:
     _withhold(schema, frame)
     keys = [c.name for c in schema.columns if c.role == "identifier" or (c.name in subjects and c.role != "category")]
     schema.groups, schema.unique = find_structure(frame, schema.columns, keys, schema.layout, schema.min_subjects)
-    return _with_runs(schema, frame)
+    data = _with_runs(schema, frame)
+    data.schema.recurrences = _find_recurrences(data, frame)
+    return data
+
+
+def _find_recurrences(data: Dataset, frame: pd.DataFrame) -> list[Recurrence]:
+    schema = data.schema
+    if schema.is_series:
+        fixed = {column.name for column in schema.columns} - set(schema.modelled_positions)
+        return find_recurrences(frame, schema.columns, Sequences.of_runs(data.rows, data.lengths), fixed)
+    return find_by_keys(frame, schema.columns, [[group.key] for group in schema.groups])
 
 
 def _given_roles(frame: pd.DataFrame, roles: Mapping[Hashable, Role] | None, time: Hashable) -> dict[Hashable, Role]:

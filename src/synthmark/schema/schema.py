@@ -1,7 +1,7 @@
 """The schema: everything about a data set but its rows. It turns frames into float matrices and back."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ from synthmark.schema.keys.series_keys import SeriesKeys
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, entity_codes, find_column
 from synthmark.schema.rules import parsing
+from synthmark.schema.rules.recurrences import Recurrence, Sequences
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.splits import by_piece, piece_of_row
 
@@ -91,6 +92,8 @@ class Schema:
     min_subjects : int
     groups : list
         The keys that repeat, each with the columns that are constant within it.
+    recurrences : list
+        What ties a row to the one before, such as a running balance.
     unique : list of lists of column names
         The combinations of a key and other columns that no two rows share.
     """
@@ -112,6 +115,7 @@ class Schema:
     unique: list[list[Hashable]] = field(default_factory=list)
     key_range: int = KEY_RANGE  # a sample's stand-ins for keys start at a random point below this
     series_keys: SeriesKeys = field(default_factory=SeriesKeys)
+    recurrences: list[Recurrence] = field(default_factory=list)
 
     @property
     def kind(self) -> str:
@@ -190,6 +194,8 @@ class Schema:
         if self.groups:
             lines += ["", "Rows that belong together:", *(f"  {group}" for group in self.groups)]
             lines += [f"  unique together: {summary.listed(names)}" for names in self.unique]
+        if self.recurrences:
+            lines += ["", "From row to row:", *(f"  {rule}" for rule in self.recurrences)]
         lines += ["", "Rules:" if self.rules else "No rules.", *(f"  {rule}" for rule in self.rules)]
         return "\n".join([*lines, "", self.withheld or "Nothing is withheld."])
 
@@ -272,6 +278,13 @@ class Schema:
             elif stamps is not None:
                 encoded[column.name] = stamps
         return Rows(columns, encoded, piece_of_row(lengths))
+
+    def sequences(self, frame: pd.DataFrame, rule: Recurrence) -> Sequences:
+        """The frame's rows, in the order in which a recurrence goes through them."""
+        if rule.key:
+            return Sequences.by_key(frame, rule.key, rule.newest_first)
+        data = self.encode(frame)
+        return Sequences.of_runs(data.rows, data.lengths)
 
     def stamps(self, runs: Sequence[Run]) -> Floats:
         """The encoded time column of synthetic runs."""
@@ -395,6 +408,7 @@ class Schema:
             "clock": self.clock and self.clock.to_state(),
             "subject_keys": stored(self.subject_keys, "main few"),
             "series_keys": self.series_keys.to_state(),
+            "recurrences": [asdict(rule) for rule in self.recurrences],
             "cycles": list(self.cycles.items()),
             "first_readings": list(self.first_readings.items()),
             "rules": [parsing.to_state(rule) for rule in self.rules],
@@ -409,6 +423,7 @@ class Schema:
             "subject_keys": SubjectKeys(**state["subject_keys"]),
             "groups": [Group.from_state(group) for group in state["groups"]],
             "series_keys": SeriesKeys.from_state(state["series_keys"]),
+            "recurrences": [Recurrence(**rule) for rule in state["recurrences"]],
             "cycles": dict(state["cycles"]),
             "first_readings": dict(state["first_readings"]),
         }

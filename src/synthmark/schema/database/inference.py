@@ -37,6 +37,7 @@ from synthmark.schema.keys.groups import find_unique
 from synthmark.schema.keys.identifiers import is_thing_word
 from synthmark.schema.keys.subjects import MIN_SUBJECTS
 from synthmark.schema.layout import find_column
+from synthmark.schema.rules.search.recurrences import find_by_keys
 from synthmark.schema.schema import Dataset, Schema, as_frame
 
 _FIRST_LOOK = 200  # rows that rule out most columns as copies of a parent's
@@ -272,8 +273,18 @@ def _encode_table(table: TableSchema, database: Database, said: Declaration, dea
     if lacking := [[key] for key in keys if [key] not in data.schema.subject_keys.main]:
         data.schema.subject_keys.main[:0] = lacking
         data = prepare_part(data.schema, own)
+    parents = {link.column: lineage.rows_of(link.key) for link in table.parents}
+    numbers = [column for column in data.schema.columns if column.name not in extras]
+    by_parent = find_by_keys(with_parent_rows(own, parents), numbers, [[name] for name in parents])
+    # Stand-ins for subjects do not follow the parents, so they order no rows.
+    data.schema.recurrences = by_parent or [rule for rule in data.schema.recurrences if rule.key[0] not in extras]
     table.unique += _other_unique_columns(table, data.schema, own, lineage)
     return data
+
+
+def with_parent_rows(frame: pd.DataFrame, parents: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """With a column for each parent's row number, which is missing where a row has none."""
+    return frame.assign(**{name: np.where(rows < 0, np.nan, rows) for name, rows in parents.items()})
 
 
 def _prepared(frame: pd.DataFrame, said: Declaration, deadline: Deadline | None = None) -> Dataset:

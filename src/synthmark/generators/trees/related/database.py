@@ -9,6 +9,7 @@ import pandas as pd
 
 from synthmark.generators.base import Generator
 from synthmark.generators.requests.planning import require_room
+from synthmark.generators.requests.recurring import keep_recurrences
 from synthmark.generators.trees.related.fitting import RealTable, fit_tables
 from synthmark.generators.trees.related.keys import with_keys
 from synthmark.generators.trees.related.rows import Parent, Rows, Shape, Unique
@@ -18,7 +19,7 @@ from synthmark.io.sqlite import FOREIGN_KEYS, PRIMARY_KEY
 from synthmark.kernels.checks import Floats
 from synthmark.runtime.deadline import Deadline
 from synthmark.schema.columns import Column
-from synthmark.schema.database.inference import Database, naming
+from synthmark.schema.database.inference import Database, naming, with_parent_rows
 from synthmark.schema.database.keys import NULL, Tables
 from synthmark.schema.database.schema import DatabaseSchema, Link, TableSchema
 from synthmark.schema.rules.dependencies import whole_dependencies
@@ -98,6 +99,10 @@ class DatabaseModel:
                 links = np.full((len(rows.values), len(table.parents)), NULL)
                 links[:, [link.key.parent in self.models for link in table.parents]] = rows.links
                 decoded = self._decoded(name, self.tables[name].completed(rows.values, rng), rng)
+                if self.tables[name].repair and self.tables[name].schema_.recurrences:
+                    parents = dict(zip((link.column for link in table.parents), links.T, strict=True))
+                    decoded = with_parent_rows(decoded, parents)
+                    keep_recurrences(decoded, self.tables[name].schema_, rng)
                 frames[name] = with_keys(table, decoded, links, frames, rng)
                 drawn.append(rows.take(frames[name].index.to_numpy()))
             else:
