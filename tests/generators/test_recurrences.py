@@ -99,3 +99,11 @@ def test_the_floor_agrees_with_a_loop(entries):
     solved = rule.solve(numbers, sequences)
     assert solved["stock"].tolist() == expected
     assert not (rule.errors(solved, sequences) > 0).any() and (solved["out"] >= 0).all()
+
+
+def test_the_days_since_the_last_entry_follow_the_dates(rng):
+    def days(frame):
+        return frame.groupby("account_id")["date"].diff().dt.days
+
+    fake = sm.generator("trees", random_state=0).fit(statements(rng).assign(gap=days), "table").sample()
+    np.testing.assert_array_equal(fake["gap"], days(fake))

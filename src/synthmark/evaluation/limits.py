@@ -22,7 +22,7 @@ def breaches(
         left_range = broken.pop(f"{name} is outside the real range", None) is not None
         if left_range and np.nanmin(featurizer.real.values[:, j]) >= 0:
             broken[f"{name} is negative"] = other.values[:, j] < 0
-    for rule in featurizer.schema.recurrences:  # a running total goes wherever its terms take it
+    for rule in featurizer.schema.recurrences + featurizer.schema.aggregates:  # a total goes wherever its terms take it
         broken.pop(f"{str(rule.target)!r} is outside the real range", None)
     return {words: rows for words, rows in broken.items() if rows.any()}
 

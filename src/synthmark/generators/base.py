@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from synthmark.generators.requests import conditions
+from synthmark.generators.requests.across_rows import keep_across_rows
 from synthmark.generators.requests.conditions import Bounds
 from synthmark.generators.requests.free_columns import FreeColumns
 from synthmark.generators.requests.planning import pick_templates, plan_period, plan_runs, require_request, require_room
-from synthmark.generators.requests.recurring import keep_recurrences
 from synthmark.generators.requests.rejection import RowSource
 from synthmark.generators.requests.scenarios import Counts, Scenario, TableCounts
 from synthmark.io.files import FilePath
@@ -269,7 +269,7 @@ class Generator:
             values = self._values(runs, rng)
         frame = schema.decode(values, runs, rng)
         if self.repair and not self.is_control:
-            keep_recurrences(frame, schema, rng, {schema.column(name, "given").name for name in given or ()})
+            keep_across_rows(frame, schema, rng, {schema.column(name, "given").name for name in given or ()})
         return schema.as_given(frame)
 
     def sample_windows(self, n: int, length: int, random_state: RandomState = None) -> Floats:

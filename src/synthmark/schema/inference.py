@@ -27,6 +27,7 @@ from synthmark.schema.layout import Layout, Names, entity_codes, find_column, fi
 from synthmark.schema.layout_detection import detect
 from synthmark.schema.rule_inference import refit_rules, settle_rules
 from synthmark.schema.rules.recurrences import Recurrence, Sequences
+from synthmark.schema.rules.search.aggregates import find_in_table
 from synthmark.schema.rules.search.recurrences import find_by_keys, find_recurrences
 from synthmark.schema.schema import INDEX, Dataset, Schema, as_frame
 from synthmark.schema.splits import MANY_ENTITIES
@@ -124,7 +125,14 @@ def _learn(schema: Schema, frame: pd.DataFrame) -> Dataset:
     schema.groups, schema.unique = find_structure(frame, schema.columns, keys, schema.layout, schema.min_subjects)
     data = _with_runs(schema, frame)
     data.schema.recurrences = _find_recurrences(data, frame)
+    own = [column for column in data.schema.modelled if column.name not in data.schema.counter_names]
+    found = [rule for key in _group_keys(schema) for rule in find_in_table(frame, own, key)]
+    data.schema.aggregates = list({rule.target: rule for rule in found}.values())  # by the finest key
     return data
+
+
+def _group_keys(schema: Schema) -> list[list[Hashable]]:
+    return [schema.entity] if schema.entity else [[group.key] for group in schema.groups]
 
 
 def _find_recurrences(data: Dataset, frame: pd.DataFrame) -> list[Recurrence]:
@@ -132,7 +140,7 @@ def _find_recurrences(data: Dataset, frame: pd.DataFrame) -> list[Recurrence]:
     if schema.is_series:
         fixed = {column.name for column in schema.columns} - set(schema.modelled_positions)
         return find_recurrences(frame, schema.columns, Sequences.of_runs(data.rows, data.lengths), fixed)
-    return find_by_keys(frame, schema.columns, [[group.key] for group in schema.groups])
+    return find_by_keys(frame, schema.columns, _group_keys(schema))
 
 
 def _given_roles(frame: pd.DataFrame, roles: Mapping[Hashable, Role] | None, time: Hashable) -> dict[Hashable, Role]:

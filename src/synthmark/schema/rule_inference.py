@@ -8,6 +8,7 @@ import pandas as pd
 
 from synthmark.runtime.deadline import Deadline
 from synthmark.schema.declaration import Declaration
+from synthmark.schema.rules.arithmetic import Bound
 from synthmark.schema.rules.parsing import NotReleasedError, parse
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.rules.rule import Rule
@@ -40,9 +41,13 @@ def settle_rules(data: Dataset, frame: pd.DataFrame, asked: Declaration, deadlin
     if asked.lists_all_rules:
         return declared
     schema = data.schema
-    return declared + find_rules(
+    found = find_rules(
         data.rule_rows, data.sharing, schema.min_subjects, schema.time, schema.is_series, declared, deadline
     )
+    # That a row is below its group's total follows from the sum, and mending it before that would bend the rows.
+    totals = [aggregate for aggregate in schema.aggregates if aggregate.function in ("sum", "min", "max")]
+    implied = [{total.target, source} for total in totals for source in total.sources]
+    return declared + [r for r in found if not (isinstance(r, Bound) and set(r.names) in implied)]
 
 
 def refit_rules(rules: Sequence[Rule], data: Dataset, frame: pd.DataFrame) -> list[Rule]:

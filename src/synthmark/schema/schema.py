@@ -22,7 +22,9 @@ from synthmark.schema.keys.series_keys import SeriesKeys
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
 from synthmark.schema.layout import Layout, entity_codes, find_column
 from synthmark.schema.rules import parsing
+from synthmark.schema.rules.aggregates import Aggregate
 from synthmark.schema.rules.recurrences import Recurrence, Sequences
+from synthmark.schema.rules.relations import plain_numbers
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.splits import by_piece, piece_of_row
 
@@ -94,6 +96,8 @@ class Schema:
         The keys that repeat, each with the columns that are constant within it.
     recurrences : list
         What ties a row to the one before, such as a running balance.
+    aggregates : list
+        What ties a key to its rows, such as an order's total.
     unique : list of lists of column names
         The combinations of a key and other columns that no two rows share.
     """
@@ -116,6 +120,7 @@ class Schema:
     key_range: int = KEY_RANGE  # a sample's stand-ins for keys start at a random point below this
     series_keys: SeriesKeys = field(default_factory=SeriesKeys)
     recurrences: list[Recurrence] = field(default_factory=list)
+    aggregates: list[Aggregate] = field(default_factory=list)
 
     @property
     def kind(self) -> str:
@@ -196,6 +201,12 @@ class Schema:
             lines += [f"  unique together: {summary.listed(names)}" for names in self.unique]
         if self.recurrences:
             lines += ["", "From row to row:", *(f"  {rule}" for rule in self.recurrences)]
+        if self.aggregates:
+            lines += [
+                "",
+                "Over a key's rows:",
+                *(f"  {rule}, by {summary.listed(rule.key)}" for rule in self.aggregates),
+            ]
         lines += ["", "Rules:" if self.rules else "No rules.", *(f"  {rule}" for rule in self.rules)]
         return "\n".join([*lines, "", self.withheld or "Nothing is withheld."])
 
@@ -278,6 +289,10 @@ class Schema:
             elif stamps is not None:
                 encoded[column.name] = stamps
         return Rows(columns, encoded, piece_of_row(lengths))
+
+    def plain_numbers(self, frame: pd.DataFrame, names: Sequence[Hashable]) -> dict[Hashable, Floats]:
+        """Some of a frame's columns, as the rules that span rows see them."""
+        return {c.name: plain_numbers(c, frame[c.name]) for c in self.columns if c.name in names}
 
     def sequences(self, frame: pd.DataFrame, rule: Recurrence) -> Sequences:
         """The frame's rows, in the order in which a recurrence goes through them."""
@@ -409,6 +424,7 @@ class Schema:
             "subject_keys": stored(self.subject_keys, "main few"),
             "series_keys": self.series_keys.to_state(),
             "recurrences": [asdict(rule) for rule in self.recurrences],
+            "aggregates": [asdict(rule) for rule in self.aggregates],
             "cycles": list(self.cycles.items()),
             "first_readings": list(self.first_readings.items()),
             "rules": [parsing.to_state(rule) for rule in self.rules],
@@ -424,6 +440,7 @@ class Schema:
             "groups": [Group.from_state(group) for group in state["groups"]],
             "series_keys": SeriesKeys.from_state(state["series_keys"]),
             "recurrences": [Recurrence(**rule) for rule in state["recurrences"]],
+            "aggregates": [Aggregate(**rule) for rule in state["aggregates"]],
             "cycles": dict(state["cycles"]),
             "first_readings": dict(state["first_readings"]),
         }

@@ -1,6 +1,7 @@
 """What is wrong with a synthetic database: in its keys, in its links, in any one table, or in what it gives away."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 from synthmark.evaluation.databases.scores import Likeness
 from synthmark.evaluation.databases.side import Side, scored_columns
 from synthmark.evaluation.findings import Finding
+from synthmark.evaluation.findings.across_rows import Breach, broken_across_rows, broken_in_parent
 from synthmark.evaluation.privacy.verdict import Check
-from synthmark.schema.database.inference import naming
+from synthmark.schema.database.inference import naming, with_parent_rows
 from synthmark.schema.database.keys import ORPHAN, count_repeats
 from synthmark.schema.database.schema import TableSchema
 
@@ -40,6 +42,8 @@ def structural_findings(real: Side, synthetic: Side, likeness: Likeness) -> Iter
         if is_comparable and 1 - likeness.cardinality[str(link)] > _CARDINALITY_TOLERANCE + chance:
             real_counts, new_counts = (_describe_counts(side) for side in counts)
             yield Finding("cardinality", f"By {link}, a parent has {new_counts}; a real one has {real_counts}.")
+    for name, table in schema.tables.items():
+        yield from (Finding("invalid", f"By the rows of {name!r}, {text}.") for _, text in _breaches(table, synthetic))
     for trend in likeness.trends:
         changes = 2 * np.where(trend.are_numbers, np.nan_to_num(trend.errors), 0)
         if changes.max(initial=0) > _CORRELATION_TOLERANCE + _CHANCE_DEVIATIONS * np.sqrt(2 / max(trend.units, 1)):
@@ -50,6 +54,19 @@ def structural_findings(real: Side, synthetic: Side, likeness: Likeness) -> Iter
         if auc > _DETECTED_AUC:
             text = f"A detector tells the rows of {name!r}, with their children's aggregates, from real ones"
             yield Finding("detected", f"{text} (AUC {auc:.2f}).")
+
+
+def _breaches(table: TableSchema, side: Side) -> Iterator[Breach]:
+    """Of the rules that span a parent's children."""
+    if table.schema is None:
+        return
+    parents = {link.column: side.lineage.rows_of(link.key) for link in table.parents}
+    rows = with_parent_rows(side.tables[table.name], parents)
+    yield from broken_across_rows(table.schema, rows)
+    for link, rule in product(table.parents, table.schema.aggregates):
+        if rule.in_parent and rule.key == [link.column] and (theirs := side.schema.tables[link.key.parent].schema):
+            column = theirs.column(rule.target, "target")
+            yield from broken_in_parent(rule, rows, table.schema, side.tables[link.key.parent], column)
 
 
 def _describe_counts(counts: np.ndarray) -> str:

@@ -8,12 +8,11 @@ from scipy import stats
 
 from synthmark.evaluation import limits
 from synthmark.evaluation.features import FeatureMatrix
-from synthmark.evaluation.findings.evidence import MIN_ROWS, Evidence, Finding, listed
-from synthmark.metrics.columns import present
+from synthmark.evaluation.findings.across_rows import broken_across_rows
+from synthmark.evaluation.findings.evidence import Evidence, Finding, listed
 from synthmark.metrics.estimates import SIGNIFICANCE
 from synthmark.schema.columns import Column
 from synthmark.schema.rules.arithmetic import Bound
-from synthmark.schema.schema import Schema
 from synthmark.schema.splits import at_most
 
 # A limit may be passed this many times as often as in real rows, and in this share of the rows besides.
@@ -29,8 +28,6 @@ _RARE_VALUES = 6
 CROSSING_TOLERANCE = 0.05
 # So many rows rule out most pairs. A column is paired with so many on each side, which keeps the cost linear.
 _PROBE_ROWS, _NEIGHBOURS = 300, 100
-# The share of rows that may break a recurrence: twice what the search allows in real rows.
-RECURRENCE_TOLERANCE = 0.04
 
 
 def broken_rules(evidence: Evidence) -> Iterator[Finding]:
@@ -39,20 +36,10 @@ def broken_rules(evidence: Evidence) -> Iterator[Finding]:
     found = [(rows.mean(), f"{rule} ({rows.mean():.1%} of rows)") for rule, rows in by_rule.items()]
     found += _passed_limits(evidence)
     found += _crossings(evidence)
-    found += broken_recurrences(evidence.featurizer.schema, evidence.frames[1])
+    found += broken_across_rows(evidence.featurizer.schema, evidence.frames[1])
     if found:
         worst_first = (text for _, text in sorted(found, reverse=True))
         yield Finding("invalid", f"Its rows break what real rows keep: {listed(worst_first)}.")
-
-
-def broken_recurrences(schema: Schema, synthetic: pd.DataFrame) -> Iterator[tuple[float, str]]:
-    """The share of rows that break each recurrence which too many break, and that in words."""
-    for rule in schema.recurrences:
-        sequences = schema.sequences(synthetic, rule)
-        numbers = {name: schema.column(name, "").encode(synthetic[name])[sequences.rows] for name in rule.names}
-        errors = present(rule.errors(numbers, sequences))
-        if len(errors) >= MIN_ROWS and (share := float(np.mean(errors > rule.tolerance))) > RECURRENCE_TOLERANCE:
-            yield share, f"{str(rule.target)!r} breaks {rule} ({share:.1%} of rows)"
 
 
 def _passed_limits(evidence: Evidence) -> Iterator[tuple[float, str]]:

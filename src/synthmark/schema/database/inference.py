@@ -13,7 +13,7 @@ from synthmark.io.files import FilePath
 from synthmark.io.sqlite import FOREIGN_KEYS, PRIMARY_KEY
 from synthmark.kernels import checks
 from synthmark.runtime.deadline import Deadline
-from synthmark.schema.columns import describe
+from synthmark.schema.columns import Column, describe
 from synthmark.schema.database.contents import Contents, find_reference_tables
 from synthmark.schema.database.declaration import DatabaseDeclaration, by_table, read_database_declaration
 from synthmark.schema.database.key_detection import find_foreign_keys, find_primary_key
@@ -37,6 +37,7 @@ from synthmark.schema.keys.groups import find_unique
 from synthmark.schema.keys.identifiers import is_thing_word
 from synthmark.schema.keys.subjects import MIN_SUBJECTS
 from synthmark.schema.layout import find_column
+from synthmark.schema.rules.search.aggregates import find_in_parent, find_in_table
 from synthmark.schema.rules.search.recurrences import find_by_keys
 from synthmark.schema.schema import Dataset, Schema, as_frame
 
@@ -273,13 +274,32 @@ def _encode_table(table: TableSchema, database: Database, said: Declaration, dea
     if lacking := [[key] for key in keys if [key] not in data.schema.subject_keys.main]:
         data.schema.subject_keys.main[:0] = lacking
         data = prepare_part(data.schema, own)
-    parents = {link.column: lineage.rows_of(link.key) for link in table.parents}
-    numbers = [column for column in data.schema.columns if column.name not in extras]
-    by_parent = find_by_keys(with_parent_rows(own, parents), numbers, [[name] for name in parents])
-    # Stand-ins for subjects do not follow the parents, so they order no rows.
-    data.schema.recurrences = by_parent or [rule for rule in data.schema.recurrences if rule.key[0] not in extras]
+    _find_rules_across_rows(table, data.schema, own, database)
     table.unique += _other_unique_columns(table, data.schema, own, lineage)
     return data
+
+
+def _find_rules_across_rows(table: TableSchema, schema: Schema, own: pd.DataFrame, database: Database) -> None:
+    """By each parent. The columns that stand for subjects are left out, since their stand-ins follow no parent."""
+    rows = with_parent_rows(own, {link.column: database.lineage.rows_of(link.key) for link in table.parents})
+    columns = _written(table, schema)
+    keys: list[list[Hashable]] = [[link.column] for link in table.parents]
+    own_recurrences = [rule for rule in schema.recurrences if rule.key[0] in table.dtypes]
+    schema.recurrences = find_by_keys(rows, columns, keys) or own_recurrences
+    aggregates = [rule for rule in schema.aggregates if rule.key[0] in table.dtypes]
+    for link in table.parents:
+        name = link.key.parent
+        aggregates += find_in_table(rows, columns, [link.column])
+        if name in database.data:
+            theirs = _written(database.schema.tables[name], database.data[name].schema)
+            aggregates += find_in_parent(rows, columns, database.frames[name], theirs, link.column)
+    schema.aggregates = aggregates
+
+
+def _written(table: TableSchema, schema: Schema) -> list[Column]:
+    """The modelled columns that the table really has, and that are no part of a key."""
+    keys = {name for key in table.unique for name in key}
+    return [column for column in schema.modelled if column.name in table.dtypes and column.name not in keys]
 
 
 def with_parent_rows(frame: pd.DataFrame, parents: Mapping[str, np.ndarray]) -> pd.DataFrame:

@@ -75,6 +75,7 @@ class TableSchema:
             own = [column for column in self.schema.columns if column.name in self.roles]
             lines += [f"  {c.name!s:{width}}  {c.role:10}  {summary.describe_column(c)}".rstrip() for c in own]
             lines += [f"  rule: {rule}" for rule in self.schema.rules if not self.is_reference]
+            lines += [f"  by {rule.key[0]}: {rule}" for rule in self.schema.recurrences + self.schema.aggregates]
         return "\n".join(lines)
 
     def to_state(self) -> dict[str, Any]:

@@ -74,7 +74,7 @@ class Recurrence:
             "ratio": call("-", call("/", level, before), 1),
             "log": call("log", call("/", level, before)),
         }
-        return str(call("==", Name(self.target), weighted_sum([(round(1 / self.weights[0]), forms[self.form])])))
+        return str(call("==", Name(self.target), weighted_sum([(1 / self.weights[0], forms[self.form])])))
 
     @property
     def names(self) -> list[Hashable]:

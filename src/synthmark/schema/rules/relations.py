@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
@@ -87,3 +88,8 @@ def related_times(values: Floats, columns: list[Column]) -> dict[int, int]:
         if root != late:  # medians need not be transitive, so a cycle is possible
             links[late] = early
     return links
+
+
+def plain_numbers(column: Column, values: pd.Series) -> Floats:
+    """A frame's column of numbers as floats, or of times as seconds since 1970."""
+    return column.encode(values) + offset(column)

@@ -2,14 +2,15 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from synthmark.generators.base import Generator
+from synthmark.generators.requests.across_rows import keep_across_rows, keep_in_parent, mend_the_others
 from synthmark.generators.requests.planning import require_room
-from synthmark.generators.requests.recurring import keep_recurrences
 from synthmark.generators.trees.related.fitting import RealTable, fit_tables
 from synthmark.generators.trees.related.keys import with_keys
 from synthmark.generators.trees.related.rows import Parent, Rows, Shape, Unique
@@ -79,7 +80,7 @@ class DatabaseModel:
             links = np.array(rows, np.intp).reshape(len(parents), len(data.values)).T
             handed = tables[name].hand_over(_shape(schema.tables[name], parents, tables, drawn), links)
             if name in drawn:
-                real.append(handed)
+                real.append(handed._replace(sums=_sums_of(name, database) if repair else ()))
         reference = {name: data.values for name, data in database.data.items() if name not in drawn}
         return cls(schema, tables, reference, dict(zip(drawn, fit_tables(real, training), strict=True)))
 
@@ -88,6 +89,7 @@ class DatabaseModel:
         for name in self.models:
             require_room(self.tables[name].schema_, factor * self.schema.tables[name].rows)
         frames: Tables = {}
+        whole: Tables = {}  # the same rows, with the columns that are modelled but not written
         drawn: list[Rows] = []
         for name, table in self.schema.tables.items():
             if name in self.reference:
@@ -99,19 +101,33 @@ class DatabaseModel:
                 links = np.full((len(rows.values), len(table.parents)), NULL)
                 links[:, [link.key.parent in self.models for link in table.parents]] = rows.links
                 decoded = self._decoded(name, self.tables[name].completed(rows.values, rng), rng)
-                if self.tables[name].repair and self.tables[name].schema_.recurrences:
-                    parents = dict(zip((link.column for link in table.parents), links.T, strict=True))
-                    decoded = with_parent_rows(decoded, parents)
-                    keep_recurrences(decoded, self.tables[name].schema_, rng)
+                parents = dict(zip((link.column for link in table.parents), links.T, strict=True))
+                decoded = with_parent_rows(decoded, parents)
+                if self.tables[name].repair:
+                    keep_across_rows(decoded, self.tables[name].schema_, rng)
                 frames[name] = with_keys(table, decoded, links, frames, rng)
+                whole[name] = decoded.loc[frames[name].index].reset_index(drop=True)
                 drawn.append(rows.take(frames[name].index.to_numpy()))
             else:
                 frames[name] = pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in table.dtypes.items()})
             frames[name] = frames[name].reset_index(drop=True)
+        self._sum_up_children(frames, whole, rng)
         for name, table in self.schema.tables.items():
             keys = [[link.key.columns, link.key.parent, link.key.key] for link in table.links]
             frames[name].attrs = {PRIMARY_KEY: list(table.primary_key), FOREIGN_KEYS: keys}
         return {name: frames[name] for name in self.schema.names}
+
+    def _sum_up_children(self, frames: Tables, whole: Tables, rng: np.random.Generator) -> None:
+        """Sets what parents say of their children, such as an order's total. It starts from the last table."""
+        for name in (name for name in reversed(whole) if self.tables[name].repair):
+            schema = self.tables[name].schema_
+            for link, rule in product(self.schema.tables[name].parents, schema.aggregates):
+                if rule.in_parent and rule.key == [link.column] and (parent := link.key.parent) in whole:
+                    theirs = self.tables[parent].schema_
+                    keep_in_parent(rule, whole[name], schema, whole[parent], theirs.column(rule.target, "target"))
+                    changed = {rule.target, *mend_the_others(whole[parent], theirs, rng, [rule.target])}
+                    for column in changed.intersection(frames[parent].columns):
+                        frames[parent][column] = whole[parent][column]
 
     def _decoded(self, name: str, values: Floats, rng: np.random.Generator) -> pd.DataFrame:
         return self.tables[name].schema_.decode(values, [Run(0, len(values))], rng)
@@ -131,6 +147,15 @@ class DatabaseModel:
             schema.tables[name].schema = table.schema_
         models = {name: RelatedTable.from_state(model, tables[name].free_columns) for name, model in state["models"]}
         return cls(schema, tables, dict(state["reference"]), models)
+
+
+def _sums_of(parent: str, database: Database) -> set[Hashable]:
+    """The parent's columns that are computed from its children."""
+    sums = set()
+    for name, data in database.data.items():
+        keys = [[link.column] for link in database.schema.tables[name].parents if link.key.parent == parent]
+        sums |= {rule.target for rule in data.schema.aggregates if rule.in_parent and rule.key in keys}
+    return sums
 
 
 def _positions(table: _Table) -> dict[Hashable, int]:

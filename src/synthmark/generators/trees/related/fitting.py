@@ -1,6 +1,6 @@
 """Fits related tables, parents first."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ class RealTable(NamedTuple):
     links: np.ndarray
     lookups: Sequence[FunctionalDependency]
     min_subjects: int
+    sums: Collection[Hashable] = ()  # the columns that will be computed from the table's children
 
 
 def fit_tables(real: Sequence[RealTable], training: Training) -> list[RelatedTable]:
@@ -51,6 +52,8 @@ def fit_tables(real: Sequence[RealTable], training: Training) -> list[RelatedTab
         shapes = {cousin: models[cousin].shape for cousin in cousins}
         model.shared = SharedParent.fit(number, shape, links[order], shapes, tables, share.share(_PARTS_FOR_SHARING))
         tables.append(model.fit(table.values[order], links[order], counts, table.lookups, tables, share))
+        # Children that followed their own total would be too alike, and so give totals that vary too much.
+        tables[-1].own.values[:, [j for j, column in enumerate(shape.columns) if column.name in table.sums]] = 0
         models.append(model)
     return models
 

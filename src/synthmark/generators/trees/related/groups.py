@@ -19,6 +19,7 @@ from synthmark.schema.columns import Column
 from synthmark.schema.keys.column_counts import header_words
 from synthmark.schema.keys.groups import Group, direct_parents
 from synthmark.schema.keys.identifiers import is_key_word, is_person_word
+from synthmark.schema.rules.aggregates import OF_A_GROUP
 from synthmark.schema.rules.dependencies import whole_dependencies
 from synthmark.schema.schema import Dataset, Schema
 from synthmark.schema.splits import piece_of_row
@@ -61,7 +62,7 @@ class GroupedModel:
     def fit(cls, data: Dataset, training: Training) -> "GroupedModel":
         schema, groups = data.schema, data.schema.groups
         codes = [piece_of_row(data.lengths)] if schema.is_series else [_with_unnamed(data.keys[g.key]) for g in groups]
-        real = []
+        real, sums = [], {rule.target for rule in schema.aggregates if rule.function in OF_A_GROUP}
         for number, (group, columns) in enumerate(zip([*groups, None], _columns_by_table(schema), strict=True)):
             rows = np.arange(len(data.values)) if group is None else np.unique(codes[number], return_index=True)[1]
             parents = _owner_first(schema, direct_parents(groups, group))
@@ -73,7 +74,7 @@ class GroupedModel:
                 values = np.column_stack([values, data.keys[group.key][rows] < 0])
             links = np.array([codes[parent][rows] for parent in parents], np.intp).reshape(-1, len(rows)).T
             lookups = whole_dependencies(schema.rules, shape.columns)
-            real.append(RealTable(shape, values, links, lookups, schema.min_subjects))
+            real.append(RealTable(shape, values, links, lookups, schema.min_subjects, sums))
         return cls(schema, fit_tables(real, training))
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:

@@ -12,7 +12,9 @@ import pandas as pd
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
 from synthmark.schema.rules.arithmetic import LOST_DIGITS
+from synthmark.schema.rules.functions import SPAN_UNITS
 from synthmark.schema.rules.recurrences import Form, Numbers, Recurrence, Sequences, from_level
+from synthmark.schema.rules.relations import plain_numbers
 from synthmark.schema.rules.rows import unit_of
 
 _MOST_COLUMNS = 100
@@ -23,7 +25,15 @@ _FEWEST_MOVES = 30  # of the level; fewer could match by chance
 _FEWEST_VALUES = 5  # of what the terms must match; a count of the rows matches any column of ones
 _MOST_EXCEPTIONS = 0.02  # of the moves
 _LEAST_SPREAD = 3  # in tolerances; with less, rounding alone would make the match
-_WEIGHTS = {"sum": (1.0, -1.0), "lag": (1.0,), "ratio": (1.0, 0.01), "log": (1.0, 0.01)}  # 0.01 is for a percentage
+# By the level's role and the form, the weights that a term may have. 0.01 is for a percentage.
+_WEIGHTS: dict[tuple[str, str], tuple[float, ...]] = {
+    ("number", "sum"): (1.0, -1.0),
+    ("number", "lag"): (1.0,),
+    ("number", "ratio"): (1.0, 0.01),
+    ("number", "log"): (1.0, 0.01),
+    ("time", "sum"): tuple(SPAN_UNITS.values()),
+    ("time", "lag"): (1.0,),
+}
 
 
 def find_recurrences(
@@ -35,25 +45,29 @@ def find_recurrences(
     newest_first: bool = False,
 ) -> list[Recurrence]:
     """In an order in which they can be computed. `fixed` columns, such as the clock, are never the target."""
-    columns = [c for c in columns if c.role == "number" and c.varies and not c.base][:_MOST_COLUMNS]
+    columns = [c for c in columns if c.role in ("number", "time") and c.varies and not c.base][:_MOST_COLUMNS]
     sequences = Sequences(*(part[:_SEARCHED_ROWS] for part in sequences))
     if len(columns) < 2 or np.count_nonzero(~sequences.is_first) < _FEWEST_MOVES:
         return []
-    numbers = {column.name: column.encode(frame[column.name].iloc[sequences.rows]) for column in columns}
-    units, names = {column.name: unit_of(column) for column in columns}, list(numbers)
-    matrix, found = np.nan_to_num(np.column_stack(list(numbers.values()))), list[Recurrence]()
-    for level, form in product(names, get_args(Form)):
+    numbers = {column.name: plain_numbers(column, frame[column.name].iloc[sequences.rows]) for column in columns}
+    units, found = {column.name: unit_of(column) for column in columns}, list[Recurrence]()
+    for column, form in product(columns, get_args(Form)):
+        level, tried = column.name, _WEIGHTS.get((column.role, form), ())
         x, before = numbers[level], sequences.previous(numbers[level])
         moves = np.flatnonzero(np.abs(x - before) > 0)
         wanted = from_level(form, x[moves], before[moves])
-        if len(moves) < _FEWEST_MOVES or len(pd.unique(wanted.round(9))) < _FEWEST_VALUES:
+        if not tried or len(moves) < _FEWEST_MOVES or len(pd.unique(wanted.round(9))) < _FEWEST_VALUES:
             continue
+        names = [c.name for c in columns if c.role == (column.role if form == "lag" else "number")]
         look = np.linspace(0, len(moves) - 1, _FIRST_LOOK).astype(int)
-        for positions, weights in _candidates(form, wanted[look], matrix[moves[look]], np.array([*units.values()])):
+        rows = np.nan_to_num([numbers[name][moves[look]] for name in names]).reshape(len(names), _FIRST_LOOK).T
+        may_add_up = (column.role, form) == ("number", "sum")
+        candidates = _candidates(tried, may_add_up, wanted[look], rows, np.array([units[name] for name in names]))
+        for positions, weights in candidates:
             terms = [names[j] for j in positions]
-            tolerance = _tolerance(np.array([units[name] for name in terms]), np.array(weights), wanted)
-            for target in _targets(form, level, terms, names) if level not in terms else ():
-                rule = Recurrence(level, form, terms, weights, target, float(tolerance), list(key), newest_first)
+            tolerance = float(_tolerance(np.array([units[name] for name in terms]), np.array(weights), wanted))
+            for target in (_targets(level, terms, names) if may_add_up else terms) if level not in terms else ():
+                rule = Recurrence(level, form, terms, weights, target, tolerance, list(key), newest_first)
                 if target not in fixed and _is_free(rule, found) and _holds(rule, numbers, sequences, moves, wanted):
                     found.append(_with_its_start(rule, numbers, sequences))
                     break
@@ -73,15 +87,17 @@ def find_by_keys(
 
 def _tolerance(units: Floats, weights: Floats, wanted: Floats) -> Floats:
     """The terms' rounding, along the last axis, and lost digits. Those go by a power of ten, which is no row's own."""
-    size = 10 ** np.floor(np.log10(np.nanmax(np.abs(wanted), initial=np.finfo(float).tiny)))
+    size = 10 ** np.floor(np.log10(max(np.nanstd(wanted), np.finfo(float).tiny)))
     return (units * np.abs(weights)).max(axis=-1) / 2 + LOST_DIGITS * size
 
 
-def _candidates(form: Form, wanted: Floats, rows: Floats, units: Floats) -> Iterator[tuple[list[int], list[float]]]:
+def _candidates(
+    tried: Sequence[float], may_add_up: bool, wanted: Floats, rows: Floats, units: Floats
+) -> Iterator[tuple[list[int], list[float]]]:
     """The columns, the fewest first, and the weights with which they give most of what is wanted in these rows."""
-    for count in (1, *_MOST_COLUMNS_OF) if form == "sum" else (1,):
+    for count in (1, *_MOST_COLUMNS_OF) if may_add_up else (1,):
         choices = _combinations(min(len(units), _MOST_COLUMNS_OF.get(count, _MOST_COLUMNS)), count)
-        for weights in map(np.array, product(_WEIGHTS[form], repeat=count)):
+        for weights in map(np.array, product(tried, repeat=count)):
             errors = np.abs(rows[:, choices] @ weights - wanted[:, None])
             agreeing = (errors <= _tolerance(units[choices], weights, wanted)).sum(axis=0)
             yield from ((choice.tolist(), weights.tolist()) for choice in choices[agreeing >= _AGREEING])
@@ -92,10 +108,8 @@ def _combinations(columns: int, count: int) -> np.ndarray:
     return np.array(list(combinations(range(columns), count)), np.intp).reshape(-1, count)
 
 
-def _targets(form: Form, level: Hashable, terms: list[Hashable], names: list[Hashable]) -> list[Hashable]:
+def _targets(level: Hashable, terms: list[Hashable], names: list[Hashable]) -> list[Hashable]:
     """Of a level and its change, the later column is the likelier result."""
-    if form != "sum":
-        return terms
     return [level] if len(terms) > 1 else sorted([level, terms[0]], key=names.index, reverse=True)
 
 
