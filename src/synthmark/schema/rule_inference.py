@@ -8,7 +8,9 @@ import pandas as pd
 
 from synthmark.runtime.deadline import Deadline
 from synthmark.schema.declaration import Declaration
+from synthmark.schema.rules.aggregates import Aggregate
 from synthmark.schema.rules.arithmetic import Bound
+from synthmark.schema.rules.grids import Grid
 from synthmark.schema.rules.parsing import NotReleasedError, parse
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.rules.rule import Rule
@@ -44,10 +46,15 @@ def settle_rules(data: Dataset, frame: pd.DataFrame, asked: Declaration, deadlin
     found = find_rules(
         data.rule_rows, data.sharing, schema.min_subjects, schema.time, schema.is_series, declared, deadline
     )
-    # That a row is below its group's total follows from the sum, and mending it before that would bend the rows.
-    totals = [aggregate for aggregate in schema.aggregates if aggregate.function in ("sum", "min", "max")]
-    implied = [{total.target, source} for total in totals for source in total.sources]
-    return declared + [r for r in found if not (isinstance(r, Bound) and set(r.names) in implied)]
+    return declared + [rule for rule in found if not _follows_from(rule, schema.aggregates)]
+
+
+def _follows_from(rule: Rule, aggregates: Sequence[Aggregate]) -> bool:
+    """A total's grid, and that no row is above it, come with the sum. Mending them beforehand would bend the rows."""
+    if isinstance(rule, Grid):
+        return any(rule.name == aggregate.target for aggregate in aggregates)
+    totals = [aggregate for aggregate in aggregates if aggregate.function in ("sum", "min", "max")]
+    return isinstance(rule, Bound) and set(rule.names) in [{t.target, name} for t in totals for name in t.sources]
 
 
 def refit_rules(rules: Sequence[Rule], data: Dataset, frame: pd.DataFrame) -> list[Rule]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from synthmark.evaluation.databases.scores import Likeness
 from synthmark.evaluation.databases.side import Side, scored_columns
-from synthmark.evaluation.findings import Finding
+from synthmark.evaluation.findings import Finding, listed
 from synthmark.evaluation.findings.across_rows import Breach, broken_across_rows, broken_in_parent
 from synthmark.evaluation.privacy.verdict import Check
 from synthmark.schema.database.inference import naming, with_parent_rows
@@ -43,7 +43,8 @@ def structural_findings(real: Side, synthetic: Side, likeness: Likeness) -> Iter
             real_counts, new_counts = (_describe_counts(side) for side in counts)
             yield Finding("cardinality", f"By {link}, a parent has {new_counts}; a real one has {real_counts}.")
     for name, table in schema.tables.items():
-        yield from (Finding("invalid", f"By the rows of {name!r}, {text}.") for _, text in _breaches(table, synthetic))
+        if breaches := sorted(_breaches(table, synthetic), reverse=True):
+            yield Finding("invalid", f"Over the rows of {name!r}: {listed(text for _, text in breaches)}.")
     for trend in likeness.trends:
         changes = 2 * np.where(trend.are_numbers, np.nan_to_num(trend.errors), 0)
         if changes.max(initial=0) > _CORRELATION_TOLERANCE + _CHANCE_DEVIATIONS * np.sqrt(2 / max(trend.units, 1)):

@@ -7,8 +7,8 @@ import pandas as pd
 
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
+from synthmark.schema.keys.fresh_keys import align_groups
 from synthmark.schema.rules.aggregates import Aggregate, group_codes
-from synthmark.schema.rules.arithmetic import Formula
 from synthmark.schema.rules.keeping import Keeper
 from synthmark.schema.rules.relations import offset, plain_numbers
 from synthmark.schema.rules.repair import without_ends
@@ -60,13 +60,18 @@ def mend_the_others(
         return set()
     data = schema.encode(frame)
     drawn, rows = data.values.copy(), data.rule_rows
-    # A formula gives all rows of a group one value, and other rules may not.
-    constant = rows.find_constants() if schema.entity else {name for group in schema.groups for name in group.columns}
-    constant -= {name for rule in schema.rules if isinstance(rule, Formula) for name in rule.names}
+    rows.constant = rows.find_constants() if schema.entity else set()
     spanning = {name for rule in schema.recurrences + schema.aggregates for name in rule.names}
     # A total may have left its range, and takes along what follows from it.
     rows.columns.update({name: without_ends(c) for name, c in rows.columns.items() if c.role == "number"})
-    Keeper(schema.rules, rows, rng, {*given, *changed, *constant, *spanning}, clock=schema.time).mend()
+    Keeper(schema.rules, rows, rng, {*given, *changed, *spanning}, clock=schema.time).mend()
+    is_negative = (data.values < 0) & [column.low >= 0 for column in schema.modelled]
+    data.values[is_negative] = drawn[is_negative]  # a broken rule is the lesser fault
+    if schema.groups and not schema.is_series:  # each row was mended alone
+        keys = [np.where(data.keys[group.key] < 0, np.nan, data.keys[group.key]) for group in schema.groups]
+        aligned = np.column_stack([data.values, *keys])
+        align_groups(schema.groups, aligned, schema.modelled_positions)
+        data.values[:] = aligned[:, : len(schema.modelled)]
     mended = set()
     for column, old, new in zip(schema.modelled, drawn.T, data.values.T, strict=True):
         if (is_new := ~same(old, new)).any():

@@ -1,8 +1,8 @@
 """`trees` for a database: each table's schema, disclosure and rules as for one table, and a model of their links."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,9 @@ from synthmark.schema.columns import Column
 from synthmark.schema.database.inference import Database, naming, with_parent_rows
 from synthmark.schema.database.keys import NULL, Tables
 from synthmark.schema.database.schema import DatabaseSchema, Link, TableSchema
+from synthmark.schema.rules.aggregates import Aggregate
 from synthmark.schema.rules.dependencies import whole_dependencies
-from synthmark.schema.schema import Dataset, Run
+from synthmark.schema.schema import Dataset, Run, Schema
 
 
 @dataclass(kw_only=True, eq=False)
@@ -118,16 +119,18 @@ class DatabaseModel:
         return {name: frames[name] for name in self.schema.names}
 
     def _sum_up_children(self, frames: Tables, whole: Tables, rng: np.random.Generator) -> None:
-        """Sets what parents say of their children, such as an order's total. It starts from the last table."""
+        """Sets what owners say of their children, such as an order's total. It starts from the last table."""
+        changed: dict[str, set[Hashable]] = defaultdict(set)
         for name in (name for name in reversed(whole) if self.tables[name].repair):
             schema = self.tables[name].schema_
-            for link, rule in product(self.schema.tables[name].parents, schema.aggregates):
-                if rule.in_parent and rule.key == [link.column] and (parent := link.key.parent) in whole:
-                    theirs = self.tables[parent].schema_
-                    keep_in_parent(rule, whole[name], schema, whole[parent], theirs.column(rule.target, "target"))
-                    changed = {rule.target, *mend_the_others(whole[parent], theirs, rng, [rule.target])}
-                    for column in changed.intersection(frames[parent].columns):
-                        frames[parent][column] = whole[parent][column]
+            changed[name] |= mend_the_others(whole[name], schema, rng, changed[name])
+            for column in changed[name].intersection(frames[name].columns):
+                frames[name][column] = whole[name][column]
+            for owner, rule in _sums_in_owner(self.schema.tables[name], schema):
+                if owner in whole:
+                    target = self.tables[owner].schema_.column(rule.target, "target")
+                    keep_in_parent(rule, whole[name], schema, whole[owner], target)
+                    changed[owner].add(rule.target)
 
     def _decoded(self, name: str, values: Floats, rng: np.random.Generator) -> pd.DataFrame:
         return self.tables[name].schema_.decode(values, [Run(0, len(values))], rng)
@@ -149,13 +152,19 @@ class DatabaseModel:
         return cls(schema, tables, dict(state["reference"]), models)
 
 
+def _sums_in_owner(table: TableSchema, schema: Schema) -> list[tuple[str, Aggregate]]:
+    """The aggregates that are computed, each with the table that has its target.
+
+    A further parent's children are only matched to it, so their sum would be far from any real one.
+    """
+    rules = [rule for rule in schema.aggregates if rule.in_parent]
+    return [(link.key.parent, rule) for link in table.parents[:1] for rule in rules if rule.key == [link.column]]
+
+
 def _sums_of(parent: str, database: Database) -> set[Hashable]:
     """The parent's columns that are computed from its children."""
-    sums = set()
-    for name, data in database.data.items():
-        keys = [[link.column] for link in database.schema.tables[name].parents if link.key.parent == parent]
-        sums |= {rule.target for rule in data.schema.aggregates if rule.in_parent and rule.key in keys}
-    return sums
+    found = (_sums_in_owner(database.schema.tables[name], data.schema) for name, data in database.data.items())
+    return {rule.target for sums in found for owner, rule in sums if owner == parent}
 
 
 def _positions(table: _Table) -> dict[Hashable, int]:

@@ -15,6 +15,7 @@ from synthmark.schema.rules.relations import FunctionalDependency
 from synthmark.schema.time_parts import TimeParts
 
 _PARTS_FOR_SHARING = 8  # a shared parent may take one of so many parts of a table's time
+_FEW_CHILDREN = 8  # with more, a total mostly tells their common level, which they need to see
 
 
 class RealTable(NamedTuple):
@@ -52,8 +53,9 @@ def fit_tables(real: Sequence[RealTable], training: Training) -> list[RelatedTab
         shapes = {cousin: models[cousin].shape for cousin in cousins}
         model.shared = SharedParent.fit(number, shape, links[order], shapes, tables, share.share(_PARTS_FOR_SHARING))
         tables.append(model.fit(table.values[order], links[order], counts, table.lookups, tables, share))
-        # Children that followed their own total would be too alike, and so give totals that vary too much.
-        tables[-1].own.values[:, [j for j, column in enumerate(shape.columns) if column.name in table.sums]] = 0
+        # A few children that followed their own total would be too alike, and so give totals that vary too much.
+        if all(sizes.mean < _FEW_CHILDREN for sizes in model.sizes.values()):
+            tables[-1].own.values[:, [j for j, column in enumerate(shape.columns) if column.name in table.sums]] = 0
         models.append(model)
     return models
 
