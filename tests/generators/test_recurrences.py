@@ -107,3 +107,12 @@ def test_the_days_since_the_last_entry_follow_the_dates(rng):
 
     fake = sm.generator("trees", random_state=0).fit(statements(rng).assign(gap=days), "table").sample()
     np.testing.assert_array_equal(fake["gap"], days(fake))
+
+
+def test_a_stay_starts_where_the_last_ended_and_never_ends_before_it_starts(rng):
+    patients, days = np.repeat(np.arange(300), 4), pd.Series(rng.integers(1, 200, 1200))
+    end = pd.Timestamp("2020") + pd.to_timedelta(days.groupby(patients).cumsum() + patients, "D")
+    real = pd.DataFrame({"patient_id": patients + 5000, "start": end - pd.to_timedelta(days, "D"), "end": end})
+    fake = sm.generator("trees", random_state=0).fit(real, "table").sample()
+    assert (fake["start"] <= fake["end"]).all()
+    assert ((fake["start"] - fake.groupby("patient_id")["end"].shift()).dropna() == pd.Timedelta(0)).mean() > 0.97

@@ -269,7 +269,9 @@ class Generator:
             values = self._values(runs, rng)
         frame = schema.decode(values, runs, rng)
         if self.repair and not self.is_control:
-            keep_across_rows(frame, schema, rng, {schema.column(name, "given").name for name in given or ()})
+            counted = [] if quotas is None else list(quotas) if isinstance(quotas, Mapping) else [quotas]
+            asked_for = {schema.column(name, "given").name for name in [*(given or ()), *counted, *(scale or ())]}
+            keep_across_rows(frame, schema, rng, asked_for)
         return schema.as_given(frame)
 
     def sample_windows(self, n: int, length: int, random_state: RandomState = None) -> Floats:

@@ -8,14 +8,13 @@ import pandas as pd
 
 from synthmark.runtime.deadline import Deadline
 from synthmark.schema.declaration import Declaration
-from synthmark.schema.rules.aggregates import Aggregate
 from synthmark.schema.rules.arithmetic import Bound
 from synthmark.schema.rules.grids import Grid
 from synthmark.schema.rules.parsing import NotReleasedError, parse
 from synthmark.schema.rules.rows import Rows
 from synthmark.schema.rules.rule import Rule
 from synthmark.schema.rules.search import find_rules
-from synthmark.schema.schema import Dataset
+from synthmark.schema.schema import Dataset, Schema
 
 _STANDARD_ERRORS = 4  # by which other rows of the same source may pass a saved share of exceptions
 
@@ -46,15 +45,19 @@ def settle_rules(data: Dataset, frame: pd.DataFrame, asked: Declaration, deadlin
     found = find_rules(
         data.rule_rows, data.sharing, schema.min_subjects, schema.time, schema.is_series, declared, deadline
     )
-    return declared + [rule for rule in found if not _follows_from(rule, schema.aggregates)]
+    return declared + [rule for rule in found if not _comes_with_a_total(rule, schema)]
 
 
-def _follows_from(rule: Rule, aggregates: Sequence[Aggregate]) -> bool:
-    """A total's grid, and that no row is above it, come with the sum. Mending them beforehand would bend the rows."""
+def _comes_with_a_total(rule: Rule, schema: Schema) -> bool:
+    """A total's grid, and that none of its terms is above it, need no rule. Mending them would bend the terms."""
+    totals = [aggregate for aggregate in schema.aggregates if aggregate.function in ("sum", "min", "max")]
+    pairs = [{total.target, name} for total in totals for name in total.sources]
+    pairs += [
+        {total.level, name} for total in schema.recurrences if total.target == total.level for name in total.terms
+    ]
     if isinstance(rule, Grid):
-        return any(rule.name == aggregate.target for aggregate in aggregates)
-    totals = [aggregate for aggregate in aggregates if aggregate.function in ("sum", "min", "max")]
-    return isinstance(rule, Bound) and set(rule.names) in [{t.target, name} for t in totals for name in t.sources]
+        return any(rule.name == aggregate.target for aggregate in schema.aggregates)
+    return isinstance(rule, Bound) and set(rule.names) in pairs
 
 
 def refit_rules(rules: Sequence[Rule], data: Dataset, frame: pd.DataFrame) -> list[Rule]:

@@ -64,7 +64,10 @@ def mend_the_others(
     spanning = {name for rule in schema.recurrences + schema.aggregates for name in rule.names}
     # A total may have left its range, and takes along what follows from it.
     rows.columns.update({name: without_ends(c) for name, c in rows.columns.items() if c.role == "number"})
-    Keeper(schema.rules, rows, rng, {*given, *changed, *spanning}, clock=schema.time).mend()
+    # Where no other column can give way, a row's own rules go before those that span rows.
+    for fixed in ({*given, *changed, *spanning}, given):
+        if Keeper(schema.rules, rows, rng, fixed, clock=schema.time).mend().all():
+            break
     is_negative = (data.values < 0) & [column.low >= 0 for column in schema.modelled]
     data.values[is_negative] = drawn[is_negative]  # a broken rule is the lesser fault
     if schema.groups and not schema.is_series:  # each row was mended alone
