@@ -21,7 +21,7 @@ import synthmark as sm
 from synthmark.schema.holdout import set_aside
 
 ROWS, COLUMNS = (300, 10_000), (3, 40)  # enough for a holdout, and a few seconds each
-TUNED_ON = 300  # the first so many; faults found in the others were not fixed
+TUNED_ON = 300  # the first so many
 TELLING_AUC = 0.7  # about three standard errors over chance, on the smallest holdout
 BROKEN_SHARE = 0.05  # of the synthetic rows; an analyst would meet one in the first screenful
 COPIED_SHARE = 0.05  # of the synthetic rows, over the holdout's share
