@@ -116,3 +116,12 @@ def test_a_stay_starts_where_the_last_ended_and_never_ends_before_it_starts(rng)
     fake = sm.generator("trees", random_state=0).fit(real, "table").sample()
     assert (fake["start"] <= fake["end"]).all()
     assert ((fake["start"] - fake.groupby("patient_id")["end"].shift()).dropna() == pd.Timedelta(0)).mean() > 0.97
+
+
+def test_a_total_may_outgrow_its_integers(rng):
+    real = pd.DataFrame(
+        {"date": pd.date_range("2020", periods=90), "new": rng.integers(0, 6, 90) * (np.arange(90) % 2)}
+    )
+    real["total"] = real["new"].cumsum().astype("uint8")
+    fake = sm.generator("trees", random_state=0).fit(real).sample(900)
+    assert fake["total"].tolist() == fake["new"].cumsum().tolist()

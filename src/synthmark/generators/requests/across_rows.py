@@ -88,6 +88,7 @@ def _put_numbers(frame: pd.DataFrame, column: Column, rows: np.ndarray, numbers:
 
 
 def _put(frame: pd.DataFrame, column: Column, rows: np.ndarray, encoded: Floats) -> None:
-    cells = frame[column.name].copy()
-    cells.iloc[rows] = column.decode(encoded).array
-    frame[column.name] = cells
+    """By joining old and new cells, so that the column widens where a total has outgrown its integers."""
+    sources = np.arange(len(frame))
+    sources[rows] = len(frame) + np.arange(len(rows))
+    frame[column.name] = pd.concat([frame[column.name], column.decode(encoded)]).take(sources).set_axis(frame.index)
