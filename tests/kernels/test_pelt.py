@@ -175,7 +175,9 @@ def test_time_grows_about_linearly(run, rng):
         run(x)
         return time.thread_time() - started
 
-    assert seconds(640_000) < 80 * min(seconds(40_000), seconds(40_000))  # 16 if linear, and 256 if quadratic
+    # The best of three, since a first call also pays for fresh memory.
+    large, small = (min(seconds(n) for _ in range(3)) for n in (640_000, 40_000))
+    assert large < 80 * small  # 16 if linear, and 256 if quadratic
 
 
 @pytest.mark.parametrize(
