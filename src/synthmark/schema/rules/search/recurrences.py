@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.kernels.checks import Floats
+from synthmark.kernels.scaling import standard_deviation
 from synthmark.schema.columns import Column
 from synthmark.schema.rules.arithmetic import LOST_DIGITS
 from synthmark.schema.rules.functions import SPAN_UNITS
@@ -85,9 +86,13 @@ def find_by_keys(
     return []
 
 
+def _spread(x: Floats) -> float:
+    return float(standard_deviation(x[~np.isnan(x)]))
+
+
 def _tolerance(units: Floats, weights: Floats, wanted: Floats) -> Floats:
     """The terms' rounding, along the last axis, and lost digits. Those go by a power of ten, which is no row's own."""
-    size = 10 ** np.floor(np.log10(max(np.nanstd(wanted), np.finfo(float).tiny)))
+    size = 10 ** np.floor(np.log10(max(_spread(wanted), np.finfo(float).tiny)))
     return (units * np.abs(weights)).max(axis=-1) / 2 + LOST_DIGITS * size
 
 
@@ -123,7 +128,7 @@ def _is_free(rule: Recurrence, found: list[Recurrence]) -> bool:
 def _holds(rule: Recurrence, numbers: Numbers, sequences: Sequences, moves: np.ndarray, wanted: Floats) -> bool:
     errors = rule.errors(numbers, sequences)
     is_exact = rule.tolerance < 1 and rule.form in ("sum", "lag") and (wanted % 1 == 0).all()
-    if not is_exact and np.nanstd(wanted) < _LEAST_SPREAD * rule.tolerance:
+    if not is_exact and _spread(wanted) < _LEAST_SPREAD * rule.tolerance:
         return False
     matches = np.count_nonzero(errors[moves] <= rule.tolerance)
     return bool(matches >= _FEWEST_MOVES and np.count_nonzero(errors > rule.tolerance) <= _MOST_EXCEPTIONS * matches)
