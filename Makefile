@@ -13,8 +13,8 @@ SOURCES := pyproject.toml setup.py $(wildcard ext/*)
 .PHONY: demo docs test test-slow test-oldest lint peers bench bench-quick bench-compare bench-history sanitize test-installs clean
 
 demo: $(VENV)/.core
-	$(BIN)/synthmark compare --kind table --time-limit 0.5 --repeats 1 -o synthmark-report/table
-	$(BIN)/synthmark compare --kind series --time-limit 0.5 --repeats 1 -o synthmark-report/series
+	$(BIN)/synthmark compare --kind table --methods trees,bayesnet,copula -o synthmark-report/table
+	$(BIN)/synthmark compare --kind series --methods trees,pvsgen,arima -o synthmark-report/series
 
 # The kernels that have vector code run again on the narrower instruction sets.
 VECTOR_TESTS := $(patsubst %,tests/kernels/test_%.py,arima arima_regression binseg pairwise pelt simulation spectral stress)
