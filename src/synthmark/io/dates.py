@@ -289,13 +289,15 @@ def digits_as_dates(numbers: pd.Series) -> pd.Series:
 
 def parse_digit_dates(numbers: pd.Series) -> tuple[pd.Series, str] | None:
     """Numbers from 202412 to 20241231235959 as timestamps, and their format. None unless each spells a date."""
+    if numbers.dtype.kind not in "iuf" or not numbers.count() or not _FIRST_MONTH <= numbers.min() < 10**14:
+        return None
+    # The ends rule out most columns, before the whole of one is hashed.
+    digits = len(str(int(numbers.min())))
+    first, last = (end // 10 ** (digits - 6) for end in (numbers.min(), numbers.max()))
+    if digits % 2 or not _FIRST_MONTH <= first <= last <= _LAST_MONTH:
+        return None
     codes, distinct = pd.factorize(numbers)
-    if numbers.dtype.kind not in "iuf" or not len(distinct) or not _FIRST_MONTH <= distinct.min() < 10**14:
-        return None
-    digits = len(str(int(distinct.min())))
-    if digits % 2 or distinct.max() // 10 ** (digits - 6) > _LAST_MONTH or (distinct % 1 != 0).any():
-        return None
-    if distinct.min() // 10 ** (digits - 6) < _FIRST_MONTH:
+    if (distinct % 1 != 0).any():
         return None
     time_format = "%Y%m%d%H%M%S"[: digits - 2]
     stamps = pd.to_datetime(distinct.astype(np.int64).astype(str), format=time_format, errors="coerce")

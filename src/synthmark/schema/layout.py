@@ -44,3 +44,8 @@ def entity_codes(frame: pd.DataFrame, entity: Sequence[Hashable]) -> np.ndarray:
     if not entity:
         return np.zeros(len(frame), np.intp)
     return frame.groupby(list(entity), sort=False, dropna=False, observed=True).ngroup().to_numpy()
+
+
+def group_codes(frame: pd.DataFrame, key: list[Hashable]) -> np.ndarray:
+    """Each row's group, from 0, or -1 where it has no key."""
+    return frame.groupby(key, sort=False, observed=True).ngroup().fillna(-1).to_numpy(np.intp, copy=True)

@@ -16,7 +16,14 @@ from synthmark.schema import counters, summary
 from synthmark.schema.clock import Clock, unwound
 from synthmark.schema.columns import Column, Role
 from synthmark.schema.declaration import Declaration, write_declaration
-from synthmark.schema.keys.fresh_keys import KEY_RANGE, align_groups, by_appearance, deal_keys, first_key
+from synthmark.schema.keys.fresh_keys import (
+    KEY_RANGE,
+    align_groups,
+    by_appearance,
+    deal_keys,
+    first_key,
+    keys_by_column,
+)
 from synthmark.schema.keys.groups import Group
 from synthmark.schema.keys.series_keys import SeriesKeys
 from synthmark.schema.keys.subjects import MIN_SUBJECTS, SubjectKeys, Subjects
@@ -355,7 +362,7 @@ class Schema:
         keys = values[:, len(self.modelled) :]
         if not keys.shape[1]:
             keys = deal_keys(self.groups, by_name, missing, len(values), rng)
-        return {name: x for group, x in zip(self.groups, keys.T, strict=True) for name in (group.key, *group.columns)}
+        return keys_by_column(self.groups, keys)
 
     def _stand_ins(self, column: Column, groups: Floats, rng: np.random.Generator) -> pd.Series:
         """An identifier, with one value for each group."""

@@ -8,7 +8,8 @@ import pandas as pd
 from synthmark.evaluation.findings.evidence import MIN_ROWS
 from synthmark.metrics.columns import present
 from synthmark.schema.columns import Column
-from synthmark.schema.rules.aggregates import Aggregate, group_codes
+from synthmark.schema.layout import group_codes
+from synthmark.schema.rules.aggregates import Aggregate
 from synthmark.schema.rules.recurrences import Recurrence
 from synthmark.schema.rules.relations import plain_numbers
 from synthmark.schema.schema import Schema

@@ -8,7 +8,8 @@ import pandas as pd
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
 from synthmark.schema.keys.fresh_keys import align_groups
-from synthmark.schema.rules.aggregates import Aggregate, group_codes
+from synthmark.schema.layout import group_codes
+from synthmark.schema.rules.aggregates import Aggregate
 from synthmark.schema.rules.keeping import Keeper
 from synthmark.schema.rules.relations import offset, plain_numbers
 from synthmark.schema.rules.repair import without_ends

@@ -84,3 +84,9 @@ def deal_keys(
         numbers[group.key] = np.full(n, np.nan)
         numbers[group.key][order] = np.cumsum(is_first)
     return np.column_stack(list(numbers.values()))
+
+
+def keys_by_column(groups: Sequence[Group], keys: Floats) -> dict[Hashable, Floats]:
+    """A group's other identifiers, such as the clinic's name beside its number, go with its key."""
+    pairs = zip(groups, keys.T, strict=True)
+    return {name: x for group, x in pairs for name in (group.key, *group.columns)}

@@ -10,7 +10,7 @@ import pandas as pd
 from synthmark.io.model_file import stored
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
-from synthmark.schema.keys.fresh_keys import deal_keys
+from synthmark.schema.keys.fresh_keys import deal_keys, keys_by_column
 from synthmark.schema.keys.groups import Group, find_groups, is_constant
 from synthmark.schema.splits import piece_of_row
 
@@ -56,10 +56,10 @@ class SeriesKeys:
             _, firsts, runs = np.unique(entities, return_index=True, return_inverse=True)
             at_first = {name: x[firsts] for name, x in values.items()}
             keys = deal_keys(self.of_entities, at_first, missing, len(firsts), rng)
-            numbers |= _by_name(self.of_entities, keys[runs])
+            numbers |= keys_by_column(self.of_entities, keys[runs])
         if self.of_rows:
             keys = deal_keys(self.of_rows, values, missing, len(entities), rng, dict.fromkeys(self.in_spells, entities))
-            numbers |= _by_name(self.of_rows, keys)
+            numbers |= keys_by_column(self.of_rows, keys)
         return numbers
 
     def to_state(self) -> dict[str, Any]:
@@ -75,9 +75,3 @@ class SeriesKeys:
 def _has_spells(values: pd.Series) -> bool:
     codes = pd.factorize(values.dropna())[0]
     return bool(np.count_nonzero(np.diff(codes)) < _SPELLS_OF_A_KEY * (codes.max() + 1))
-
-
-def _by_name(groups: Sequence[Group], keys: Floats) -> dict[Hashable, Floats]:
-    """A group's other identifiers, such as the clinic's name beside its number, go with its key."""
-    pairs = zip(groups, keys.T, strict=True)
-    return {name: x for group, x in pairs for name in (group.key, *group.columns)}

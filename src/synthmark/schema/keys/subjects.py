@@ -17,7 +17,7 @@ from synthmark.schema.keys.identifiers import (
     is_part_of_a_name,
     names_people,
 )
-from synthmark.schema.layout import Layout
+from synthmark.schema.layout import Layout, group_codes
 
 MIN_SUBJECTS = 3  # the usual threshold in statistical disclosure control: two could each subtract their own value
 FEWEST_PEOPLE = 10  # people count sooner than machines do, but a handful leave no range to release
@@ -93,7 +93,7 @@ def _own_columns(key: ColumnCounts, keys: list[ColumnCounts]) -> int:
 
 def _codes(frame: pd.DataFrame, key: Key) -> np.ndarray:
     """A number for each subject. A row with no key is a subject of its own."""
-    codes = frame.groupby(key, sort=False, observed=True).ngroup().fillna(-1).to_numpy(np.intp, copy=True)
+    codes = group_codes(frame, key)
     unnamed = codes < 0
     codes[unnamed] = codes.max() + 1 + np.arange(np.count_nonzero(unnamed))
     return codes

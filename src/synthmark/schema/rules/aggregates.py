@@ -17,11 +17,6 @@ Function = Literal["sum", "mean", "min", "max", "first", "share", "whole"]
 OF_A_GROUP: tuple[Function, ...] = ("sum", "mean", "min", "max", "first")
 
 
-def group_codes(frame: pd.DataFrame, key: list[Hashable]) -> np.ndarray:
-    """Each row's group, from 0, or -1 where it has no key."""
-    return frame.groupby(key, sort=False, observed=True).ngroup().fillna(-1).to_numpy(np.intp)
-
-
 @dataclass
 class Aggregate:
     """The target is a function of the product of the `sources`, over the rows of a group.

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from synthmark.kernels.checks import Floats
+from synthmark.schema.layout import group_codes
 from synthmark.schema.rules.expressions import Expression, Name, call, weighted_sum
 
 Form = Literal["sum", "lag", "ratio", "log"]
@@ -26,7 +27,8 @@ class Sequences(NamedTuple):
     @classmethod
     def by_key(cls, frame: pd.DataFrame, key: list[Hashable], newest_first: bool) -> "Sequences":
         """A row with no key follows no other."""
-        codes = frame.groupby(key, sort=False, observed=True).ngroup().to_numpy(float)
+        codes = group_codes(frame, key).astype(float)
+        codes[codes < 0] = np.nan
         rows = np.arange(len(frame))[:: -1 if newest_first else 1]
         rows = rows[np.argsort(codes[rows], kind="stable")]
         return cls(rows, np.diff(codes[rows], prepend=np.nan) != 0)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from synthmark.kernels.checks import Floats
 from synthmark.schema.columns import Column
-from synthmark.schema.rules.aggregates import OF_A_GROUP, Aggregate, group_codes
+from synthmark.schema.layout import group_codes
+from synthmark.schema.rules.aggregates import OF_A_GROUP, Aggregate
 from synthmark.schema.rules.arithmetic import LOST_DIGITS
 from synthmark.schema.rules.relations import plain_numbers
 from synthmark.schema.rules.rows import unit_of

@@ -75,13 +75,11 @@ def find_recurrences(
     return _in_order(found)
 
 
-def find_by_keys(
-    frame: pd.DataFrame, columns: Sequence[Column], keys: Sequence[list[Hashable]], fixed: Collection[Hashable] = ()
-) -> list[Recurrence]:
+def find_by_keys(frame: pd.DataFrame, columns: Sequence[Column], keys: Sequence[list[Hashable]]) -> list[Recurrence]:
     """In a table: under the first key that has any, with its rows oldest or newest first."""
     for key, newest_first in product(keys, (False, True)):
         sequences = Sequences.by_key(frame, key, newest_first)
-        if found := find_recurrences(frame, columns, sequences, fixed, key, newest_first):
+        if found := find_recurrences(frame, columns, sequences, key=key, newest_first=newest_first):
             return found
     return []
 

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from synthmark.schema.rules.arithmetic import Formula
+from synthmark.schema.rules.arithmetic import LOST_DIGITS, Formula
 from synthmark.schema.rules.expressions import Expression, Name, call, weighted_sum
 from synthmark.schema.rules.rows import Rows, unit_of
 from synthmark.schema.rules.search.evidence import Search
@@ -19,7 +19,6 @@ _MOST_COLUMNS = 100  # the cost grows with the cube of their number
 _FIRST_LOOK, _AGREEING = 8, 6  # rows, and those of them that must match for a check on all
 _SCALES = (1, 100)  # a fraction, or a percentage
 _LEAST_ERROR = 0.15  # in steps of the rate; rounding it leaves a quarter on average
-_LOST_DIGITS = 1e-5  # as a share of the rate; float32 keeps seven digits
 
 
 def find_shares(search: Search) -> None:
@@ -41,7 +40,7 @@ def find_shares(search: Search) -> None:
 
 def _came_last(formula: Formula, rows: Rows, rate: Hashable) -> bool:
     """Whether the errors are those of rounding the rate. If an amount was rounded, they are larger or far smaller."""
-    has_no_margin = (formula.within or 0) <= _LOST_DIGITS * np.nanmax(np.abs(rows.numbers(rate)))
+    has_no_margin = (formula.within or 0) <= LOST_DIGITS * np.nanmax(np.abs(rows.numbers(rate)))
     return bool(has_no_margin and np.nanmean(formula.discrepancy(rows)) >= _LEAST_ERROR * unit_of(rows.columns[rate]))
 
 
@@ -57,7 +56,7 @@ def _matches(
     a, b, y = rows[:, :, None], rows[:, None, :], rows[:, j, None, None]
     for form, values in enumerate([a / (a + b), (a - b) / b, (a - b) / a]):
         for scale in _SCALES:
-            is_near = np.abs(scale * values - y) <= unit / 2 + _LOST_DIGITS * np.abs(y)
+            is_near = np.abs(scale * values - y) <= unit / 2 + LOST_DIGITS * np.abs(y)
             for first, second in np.argwhere(is_near.sum(axis=0) >= _AGREEING):
                 if len({j, first, second}) == 3:
                     above, below = _rates(Name(names[first]), Name(names[second]))[form]
